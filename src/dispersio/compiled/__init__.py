@@ -1,0 +1,1 @@
+"""What the families and the engine need from Numba: compilation, its cache, pointers and vector arithmetic."""

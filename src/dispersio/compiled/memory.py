@@ -1,0 +1,215 @@
+"""Pointers and records for kernels.
+
+A kernel gets one pointer to a record whose fields point into NumPy arrays that Python owns. Against passing the
+arrays themselves, that removes reference counts and index checks from the loops and most of the compile time.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol, TypeVar, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, lower_setattr_generic, models
+from numba.extending import register_model as register_numba_model
+
+from dispersio.arrays import Floats
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Pointer = TypeVar("Pointer")
+
+
+class Reals(Protocol):
+    """A pointer to float64."""
+
+    def __getitem__(self, index: int, /) -> float: ...
+    def __setitem__(self, index: int, value: float, /) -> None: ...
+
+
+class Indices(Protocol):
+    """A pointer to int32."""
+
+    def __getitem__(self, index: int, /) -> int: ...
+    def __setitem__(self, index: int, value: int, /) -> None: ...
+
+
+class Words(Indices, Protocol):
+    """A pointer to int64."""
+
+
+class _RecordType(types.Type):  # type: ignore[misc]
+    def __init__(self, name: str, fields: dict[str, tuple[int, Any]]) -> None:
+        self.fields = fields
+        super().__init__(name)
+
+
+class Record:
+    """Subclasses annotate their fields, each of which takes eight bytes. Kernels read and set them as attributes."""
+
+    numba_type: ClassVar[Any]
+    slots: ClassVar[dict[str, int]]
+
+    def __init_subclass__(cls) -> None:
+        annotations = cls.__annotations__
+        cls.slots = {name: slot for slot, name in enumerate(annotations)}
+        fields = {name: (slot, numba_type(annotations[name])) for name, slot in cls.slots.items()}
+        cls.numba_type = _RecordType(cls.__name__, fields)
+
+
+def numba_type(annotation: Any) -> Any:
+    return _TYPES.get(annotation) or annotation.numba_type
+
+
+_TYPES = {
+    int: types.int64,
+    float: types.float64,
+    Reals: types.CPointer(types.float64),
+    Indices: types.CPointer(types.int32),
+    Words: types.CPointer(types.int64),
+}
+register_numba_model(_RecordType)(models.OpaqueModel)
+
+
+def address(array: Any) -> int:
+    return 0 if array is None else int(array.ctypes.data)
+
+
+class Filled:
+    """A record in memory, with the zeroed working space of its `Reals` fields. Unset fields are 0.
+
+    Whoever gives it an address keeps that array alive.
+    """
+
+    __slots__ = ("_sizes", "_slots", "_space", "_starts", "address", "reals", "words")
+
+    def __init__(self, record: type[Record], values: dict[str, int], sizes: dict[str, int]) -> None:
+        slots = self._slots = record.slots
+        self._sizes = sizes
+        ends = list(itertools.accumulate(sizes.values(), initial=len(slots)))
+        self._space = self.reals = np.zeros(ends[-1])
+        self.address = base = address(self._space)
+        self._starts = dict(zip(sizes, ends, strict=False))
+        words = [0] * len(slots)
+        for name, value in values.items():
+            words[slots[name]] = value
+        for name, start in self._starts.items():
+            words[slots[name]] = base + 8 * start
+        self.words = self._space[: len(slots)].view(np.int64)
+        self.words[:] = words
+
+    def view(self, name: str) -> Floats:
+        start = self._starts[name]
+        return self._space[start : start + self._sizes[name]]
+
+    def set_word(self, name: str, value: int) -> None:
+        self.words[self._slots[name]] = value
+
+    def set_real(self, name: str, value: float) -> None:
+        self.reals[self._slots[name]] = value
+
+    def word(self, name: str) -> int:
+        return int(self.words[self._slots[name]])
+
+    def real(self, name: str) -> float:
+        return float(self.reals[self._slots[name]])
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _RecordType
+
+    def generic_resolve(self, record: _RecordType, name: str) -> Any:
+        return record.fields[name][1] if name in record.fields else None
+
+
+def _field_pointer(context: Any, builder: Any, record: _RecordType, value: Any, name: str) -> Any:
+    slot, kind = record.fields[name]
+    fields = builder.bitcast(value, context.get_data_type(kind).as_pointer())
+    return builder.gep(fields, [ir.IntType(64)(slot)])
+
+
+def _read_field(context: Any, builder: Any, record: _RecordType, value: Any, name: str) -> Any:
+    return builder.load(_field_pointer(context, builder, record, value, name))
+
+
+def _write_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    record, given = signature.args
+    value = context.cast(builder, arguments[1], given, record.fields[name][1])
+    builder.store(value, _field_pointer(context, builder, record, arguments[0], name))
+
+
+lower_getattr_generic(_RecordType)(_read_field)
+lower_setattr_generic(_RecordType)(_write_field)
+
+
+def instruction(typed: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Give the decorated signature the machine code that `typed` emits. It can be called from kernels alone."""
+    return lambda _signature: cast(Function, intrinsic(prefer_literal=True)(typed))
+
+
+def _shifted(_typing: Any, pointer: Any, count: Any) -> Any:
+    return pointer(pointer, types.int64), lambda _c, builder, _s, given: builder.gep(given[0], [given[1]])
+
+
+@instruction(_shifted)
+def shifted(pointer: Pointer, count: int) -> Pointer:
+    """The pointer `count` elements further on."""
+    raise NotImplementedError
+
+
+def _reals_at(_typing: Any, location: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
+        return builder.inttoptr(given[0], ir.DoubleType().as_pointer())
+
+    return _TYPES[Reals](types.int64), emit
+
+
+@instruction(_reals_at)
+def reals_at(location: int) -> Reals:
+    raise NotImplementedError
+
+
+def _on_stack(kind: Any) -> Callable[..., Any]:
+    def typed(_typing: Any, count: Any) -> Any:
+        if not isinstance(count, types.IntegerLiteral):
+            return None
+
+        def emit(context: Any, builder: Any, _signature: Any, _given: Any) -> Any:
+            element = context.get_data_type(kind.dtype)
+            with builder.goto_entry_block():
+                space = builder.alloca(element, count.literal_value)
+            space.align = 64
+            return space
+
+        return kind(count), emit
+
+    return typed
+
+
+@instruction(_on_stack(_TYPES[Reals]))
+def local_reals(count: int) -> Reals:
+    """Unset space on the stack. `count` is a literal or a module constant."""
+    raise NotImplementedError
+
+
+@instruction(_on_stack(_TYPES[Indices]))
+def local_indices(count: int) -> Indices:
+    raise NotImplementedError
+
+
+def _call(_typing: Any, location: Any, arguments: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, given: Any) -> None:
+        values = cgutils.unpack_tuple(builder, given[1])
+        function = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.inttoptr(given[0], function.as_pointer()), values)
+
+    return types.void(types.int64, arguments), emit
+
+
+@instruction(_call)
+def call(location: int, arguments: tuple[Any, ...]) -> None:
+    """Call the C function at an address: a `Callback`, or a LAPACK routine."""
+    raise NotImplementedError
