@@ -1,0 +1,167 @@
+"""A table: some rows of a source, whose columns are converted and checked when they are asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dispersio.arrays import Ints, Mask
+from dispersio.errors import DispersioError
+from dispersio.tables.factor import Column, Factor, factor_of_numbers, label, logical_factor
+from dispersio.tables.source import Source
+from dispersio.tables.text import TextColumn, date_refusal
+from dispersio.tables.wording import listing, quoted_listing, shown, suggestion
+
+Key = tuple[str, bool]  # a column's name, and whether it is read as labels
+
+
+class UnknownColumn(DispersioError):
+    """A name that the table does not have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the user has said about how to read the values."""
+
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    missing: frozenset[str] | None = None
+    decimal: str | None = None
+
+
+AS_FOUND = Reading()
+
+
+class Table:
+    """Columns by name. Make one with `as_table`. The arrays that it gives may be the user's own: never change them."""
+
+    __slots__ = ("_converted", "_notes", "held", "learned", "reading", "rows", "source")
+
+    def __init__(self, source: Source, reading: Reading = AS_FOUND) -> None:
+        self.source = source
+        self.reading = reading
+        self.rows: Ints | None = None  # positions in the source; None for all
+        self.held: Mapping[Key, Column] = {}  # private copies, which stand in for the source's columns
+        self.learned: Mapping[str, Any] = {}  # centres and knots, by expression, that models of these rows share
+        self._converted: dict[Key, Column] = {}
+        self._notes: dict[str, list[str]] = {}
+
+    def __len__(self) -> int:
+        return self.source.length if self.rows is None else len(self.rows)
+
+    def __contains__(self, name: str) -> bool:
+        return self.source.find(name) is not None
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self):,} rows: {quoted_listing(self.names)}>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns that have a name."""
+        return tuple(filter(None, self.source.names))
+
+    @property
+    def row_labels(self) -> pd.Index[Any]:
+        return self.source.index if self.rows is None else self.source.index[self.rows]
+
+    def column(self, name: str, as_labels: bool = False) -> Column:
+        """Numbers (float64, NaN where missing) or a factor. With `as_labels`, always a factor."""
+        if self.held:
+            held = self.held.get((name, as_labels), self.held.get((name, False)))
+            if held is not None:
+                return factor_of_numbers(held) if as_labels and not isinstance(held, Factor) else held
+        column = self._converted.get((name, as_labels))
+        if column is None:
+            column = self._convert(name, as_labels)
+        return column if self.rows is None else column[self.rows]
+
+    def factor(self, name: str) -> Factor:
+        """The column with each distinct value as a level."""
+        column = self.column(name, as_labels=True)
+        assert isinstance(column, Factor)
+        return column
+
+    def take(self, rows: Ints | Mask) -> Table:
+        """Some rows, by position or by mask."""
+        positions = _positions(rows)
+        table = self.holding({key: column[positions] for key, column in self.held.items()}, self.learned)
+        table.rows = positions if self.rows is None else self.rows[positions]
+        return table
+
+    def holding(self, columns: Mapping[Key, Column], learned: Mapping[str, Any]) -> Table:
+        """The same rows, with `columns` in place of the source's."""
+        table = Table(self.source, self.reading)
+        table.rows, table.held, table.learned = self.rows, {**self.held, **columns}, learned
+        table._converted, table._notes = self._converted, self._notes
+        return table
+
+    def name_rows(self, rows: Ints | Mask) -> str:
+        """'rows 3, 7, 9 and 12 more': a file's row numbers as a spreadsheet shows them, or a frame's labels."""
+        positions = _positions(rows)
+        return self._name_source_rows(positions if self.rows is None else self.rows[positions])
+
+    def notes(self, names: tuple[str, ...]) -> list[str]:
+        """What was skipped, trimmed or taken as missing in reading these columns."""
+        return [*self.source.notes, *(note for name in names for note in self._notes.get(name, ()))]
+
+    def require(self, name: str) -> int:
+        position = self.source.find(name)
+        if position is None:
+            hint = suggestion(name, self.names) or f" Its columns are {quoted_listing(self.names, 20) or 'unnamed'}."
+            raise UnknownColumn(f"The table has no column {shown(name)}.{hint}")
+        return position
+
+    def _name_source_rows(self, rows: Ints) -> str:
+        names = self.source.row_names(rows[: 3 if len(rows) > 4 else 4])
+        return f"{'row' if len(rows) == 1 else 'rows'} {listing(names, len(rows))}"
+
+    def _convert(self, name: str, as_labels: bool) -> Column:
+        position = self.require(name)
+        levels = self.reading.levels.get(name)
+        raw = self.source.raw_labels(position) if as_labels or levels else self.source.raw(position)
+        if levels is None:
+            if type(raw) is pd.Categorical:
+                return Factor(raw.codes.astype(np.int32), raw.dtype.categories, True)
+            if type(raw) is not np.ndarray:
+                raw = _unwrap(raw)
+            kind = raw.dtype.kind
+            if kind in "fiu":
+                return factor_of_numbers(raw) if as_labels else np.asarray(raw, dtype=np.float64)
+            if kind == "b" and type(raw) is np.ndarray:
+                return logical_factor(raw)
+            if isinstance(raw, pd.Categorical):
+                return Factor(raw.codes.astype(np.int32), raw.dtype.categories, True)
+            if kind == "c":
+                raise DispersioError(f"Column {shown(name)} holds complex numbers. Use their real part or their size.")
+            if (kind in "mM" or isinstance(raw.dtype, pd.PeriodDtype)) and len(raw):
+                codes, moments = pd.factorize(pd.Series(raw), sort=True)
+                if not as_labels:
+                    raise date_refusal(name, label(moments[0]) if len(moments) else "NaT")
+                return Factor(codes.astype(np.int32), moments)
+        text = TextColumn(name, raw, self.source, self._name_source_rows, self.reading.missing, self.reading.decimal)
+        column = text.as_declared(levels) if levels else text.as_labels() if as_labels else text.as_values()
+        self._notes[name] = text.notes
+        self._converted[name, as_labels] = column
+        return column
+
+
+def _unwrap(array: Any) -> Any:
+    """A nullable or Arrow-backed array as the NumPy array or the categorical that it stands for."""
+    if isinstance(array.dtype, pd.ArrowDtype) and str(array.dtype).startswith("dictionary"):
+        return array.__arrow_array__().to_pandas().array
+    if array.dtype.kind not in "fiub":
+        return array
+    if not np.any(array.isna()):
+        return np.asarray(array.to_numpy(dtype=getattr(array.dtype, "numpy_dtype", None)))
+    # As objects, whole numbers keep all their digits and truth values stay what they are.
+    if array.dtype.kind == "f":
+        return array.to_numpy(dtype=np.float64, na_value=np.nan)
+    return array.astype(object)
+
+
+def _positions(rows: Ints | Mask) -> Ints:
+    chosen: Any = np.asarray(rows)
+    return np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(np.intp, copy=False)
