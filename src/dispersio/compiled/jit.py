@@ -10,8 +10,9 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit, types
+from numba import types
 from numba.core.ccallback import CFunc
+from numba.core.registry import CPUDispatcher
 
 from dispersio.compiled.cache import SourceCache
 from dispersio.compiled.memory import numba_type
@@ -20,23 +21,35 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-add only: the rest of fastmath would assume that NaN and infinity never occur.
 _ARITHMETIC = {"error_model": "numpy", "fastmath": {"contract"}}
-_INTERNAL = _ARITHMETIC | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+_INTERNAL = _ARITHMETIC | {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 _compiling = threading.RLock()
+
+
+class _Routine(CPUDispatcher):  # type: ignore[misc]
+    """Compiled once, for the whole numbers that its callers widen to int64; Numba would compile it for each literal."""
+
+    def get_call_template(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        widened = tuple(types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind) for kind in arguments)
+        return super().get_call_template(widened, keywords)
+
+
+def _routine(function: Function, **options: Any) -> Function:
+    return cast(Function, _Routine(function, locals={}, targetoptions=_INTERNAL | options))
 
 
 def routine(function: Function) -> Function:
     """A function that only kernels call. It may not allocate."""
-    return cast(Function, njit(**_INTERNAL)(function))
+    return _routine(function)
 
 
 def inlined(function: Function) -> Function:
     """A routine that must be inlined, so that the loop around it can use vector instructions."""
-    return cast(Function, njit(**_INTERNAL, forceinline=True)(function))
+    return _routine(function, forceinline=True)
 
 
 def summing(function: Function) -> Function:
     """A routine whose sums may be reordered, which lets them use vector instructions."""
-    return cast(Function, njit(**_INTERNAL | {"fastmath": {"contract", "reassoc"}})(function))
+    return _routine(function, fastmath={"contract", "reassoc"})
 
 
 class Callback:

@@ -4,7 +4,7 @@ A kernel gets one pointer to a record whose fields point into NumPy arrays that 
 arrays themselves, that removes reference counts and index checks from the loops and most of the compile time.
 """
 
-import itertools
+import ctypes
 from collections.abc import Callable
 from typing import Any, ClassVar, Protocol, TypeVar, cast
 
@@ -15,8 +15,6 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, lower_setattr_generic, models
 from numba.extending import register_model as register_numba_model
-
-from dispersio.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Pointer = TypeVar("Pointer")
@@ -74,47 +72,39 @@ register_numba_model(_RecordType)(models.OpaqueModel)
 
 
 def address(array: Any) -> int:
-    return 0 if array is None else int(array.ctypes.data)
+    if array is None:
+        return 0
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # a third of the cost of the line below
+    except (TypeError, ValueError):  # read-only or empty
+        return int(array.ctypes.data)
 
 
 class Filled:
-    """A record in memory, with the zeroed working space of its `Reals` fields. Unset fields are 0.
+    """A record in memory, its fields 0 unless given. Whoever gives it an address keeps that array alive."""
 
-    Whoever gives it an address keeps that array alive.
-    """
+    __slots__ = ("_reals", "_slots", "_words", "address")
 
-    __slots__ = ("_sizes", "_slots", "_space", "_starts", "address", "reals", "words")
-
-    def __init__(self, record: type[Record], values: dict[str, int], sizes: dict[str, int]) -> None:
+    def __init__(self, record: type[Record], **values: int) -> None:
         slots = self._slots = record.slots
-        self._sizes = sizes
-        ends = list(itertools.accumulate(sizes.values(), initial=len(slots)))
-        self._space = self.reals = np.zeros(ends[-1])
-        self.address = base = address(self._space)
-        self._starts = dict(zip(sizes, ends, strict=False))
         words = [0] * len(slots)
         for name, value in values.items():
             words[slots[name]] = value
-        for name, start in self._starts.items():
-            words[slots[name]] = base + 8 * start
-        self.words = self._space[: len(slots)].view(np.int64)
-        self.words[:] = words
-
-    def view(self, name: str) -> Floats:
-        start = self._starts[name]
-        return self._space[start : start + self._sizes[name]]
+        self._words = np.array(words, np.int64)
+        self._reals = self._words.view(np.float64)
+        self.address = address(self._words)
 
     def set_word(self, name: str, value: int) -> None:
-        self.words[self._slots[name]] = value
+        self._words[self._slots[name]] = value
 
     def set_real(self, name: str, value: float) -> None:
-        self.reals[self._slots[name]] = value
+        self._reals[self._slots[name]] = value
 
     def word(self, name: str) -> int:
-        return int(self.words[self._slots[name]])
+        return self._words.item(self._slots[name])
 
     def real(self, name: str) -> float:
-        return float(self.reals[self._slots[name]])
+        return self._reals.item(self._slots[name])
 
 
 @infer_getattr
@@ -145,9 +135,9 @@ lower_getattr_generic(_RecordType)(_read_field)
 lower_setattr_generic(_RecordType)(_write_field)
 
 
-def instruction(typed: Callable[..., Any]) -> Callable[[Function], Function]:
+def instruction(typed: Callable[..., Any], literal: bool = False) -> Callable[[Function], Function]:
     """Give the decorated signature the machine code that `typed` emits. It can be called from kernels alone."""
-    return lambda _signature: cast(Function, intrinsic(prefer_literal=True)(typed))
+    return lambda _signature: cast(Function, intrinsic(prefer_literal=literal)(typed))
 
 
 def _shifted(_typing: Any, pointer: Any, count: Any) -> Any:
@@ -160,15 +150,23 @@ def shifted(pointer: Pointer, count: int) -> Pointer:
     raise NotImplementedError
 
 
-def _reals_at(_typing: Any, location: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, given: Any) -> Any:
-        return builder.inttoptr(given[0], ir.DoubleType().as_pointer())
+def _pointing(kind: Any) -> Callable[..., Any]:
+    def typed(_typing: Any, location: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, given: Any) -> Any:
+            return builder.inttoptr(given[0], context.get_value_type(kind))
 
-    return _TYPES[Reals](types.int64), emit
+        return kind(types.int64), emit
+
+    return typed
 
 
-@instruction(_reals_at)
+@instruction(_pointing(_TYPES[Reals]))
 def reals_at(location: int) -> Reals:
+    raise NotImplementedError
+
+
+@instruction(_pointing(_TYPES[Indices]))
+def indices_at(location: int) -> Indices:
     raise NotImplementedError
 
 
@@ -189,13 +187,13 @@ def _on_stack(kind: Any) -> Callable[..., Any]:
     return typed
 
 
-@instruction(_on_stack(_TYPES[Reals]))
+@instruction(_on_stack(_TYPES[Reals]), literal=True)
 def local_reals(count: int) -> Reals:
     """Unset space on the stack. `count` is a literal or a module constant."""
     raise NotImplementedError
 
 
-@instruction(_on_stack(_TYPES[Indices]))
+@instruction(_on_stack(_TYPES[Indices]), literal=True)
 def local_indices(count: int) -> Indices:
     raise NotImplementedError
 

@@ -42,3 +42,9 @@ def dot(first: Reals, second: Reals, count: int) -> float:
     for i in range(count):
         result += first[i] * second[i]
     return result
+
+
+@routine
+def add_product(target: Reals, scale: float, first: Reals, second: Reals, count: int) -> None:
+    for i in range(count):
+        target[i] += scale * first[i] * second[i]
