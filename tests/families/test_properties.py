@@ -130,7 +130,9 @@ def test_density_moments_cdf_and_draws_agree(name, shape):
     assert abs(squares.mean() - variance) < 4 * squares.std() / np.sqrt(len(draws))
 
 
-@pytest.mark.parametrize(("name", "limit"), [("nbinom1", "poisson"), ("nbinom2", "poisson")])
+@pytest.mark.parametrize(
+    ("name", "limit"), [("nbinom1", "poisson"), ("nbinom2", "poisson"), ("betabinomial", "binomial")]
+)
 def test_a_shape_at_its_limit_gives_the_simpler_family(name, limit):
     family, wanted = FAMILIES[name], (P.LOGLIK, P.M, P.MM, P.MMM)
     simpler = Likelihood(FAMILIES[limit], LINKS[family.scale])
@@ -138,3 +140,65 @@ def test_a_shape_at_its_limit_gives_the_simpler_family(name, limit):
     at_limit = point | {"shape0": np.array(-70.0 * family.shapes[0].bend)}
     found = planes_at(Likelihood(family, simpler.link), wanted, y, size, at_limit)
     np.testing.assert_allclose(found, planes_at(simpler, wanted, y, size, point), rtol=1e-10, atol=1e-11)
+
+
+def natural(name, **layers):
+    return Likelihood(FAMILIES[name], LINKS[FAMILIES[name].scale], **layers)
+
+
+def own_planes(family):
+    of_shapes = [plane + k * NEXT for k in range(len(family.shapes)) for plane in (P.S, P.MS, P.MMS)]
+    return (P.LOGLIK, P.M, P.MM, P.MMM, *of_shapes)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_a_row_does_not_depend_on_its_neighbours(name):
+    likelihood = natural(name)
+    y, size, point = sample(likelihood, rows=140)
+    wanted = own_planes(likelihood.family)
+    alone = [planes_at(likelihood, wanted, y[i], size[i], {k: v[i] for k, v in point.items()}) for i in range(len(y))]
+    np.testing.assert_allclose(planes_at(likelihood, wanted, y, size, point).T, alone, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", [name for name, f in FAMILIES.items() if f.support in ("count", "successes")])
+def test_a_separated_row_is_certain(name):
+    likelihood = natural(name)
+    ends = [(0.0, -100.0), (7.0, 100.0)] if likelihood.family.has_trials else [(0.0, -100.0)]
+    shapes = (np.array([-3.0, 0.0, 4.0, 70.0]),) * len(likelihood.shapes)
+    for y, eta in ends:
+        found = likelihood.evaluate(own_planes(likelihood.family), y, 7.0, eta, 0.0, shapes)
+        np.testing.assert_allclose(found, 0, atol=1e-13)
+
+
+@pytest.mark.parametrize("name", [name for name, f in FAMILIES.items() if not f.truncated])
+def test_absurd_predictors_are_never_attractive(name):
+    likelihood = natural(name)
+    y = 0.3 if likelihood.family.support == "unit_interval" else 3.0
+    eta = np.array([-np.inf, -1e5, -700, -100, 100, 700, 1e5, np.inf, np.nan])[:, None, None]
+    absurd = np.array([-700, -70, 0, 70, 700, np.nan])
+    found = likelihood.evaluate((P.LOGLIK,), y, 7.0, eta, 0.0, (absurd[:, None], absurd)[: len(likelihood.shapes)])
+    assert not np.any(np.isfinite(found) & (found > -20))
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_methods_broadcast_over_replicates(name):
+    family, rng = FAMILIES[name], np.random.default_rng(4)
+    mean, size = rng.uniform(0.2, 0.8, (3, 5)), np.arange(1.0, 6.0)
+    shapes = tuple(shape.value(rng.uniform(0, 1, 5)) for shape in family.shapes)
+    y = family.draw(rng, mean, size, shapes)
+    assert y.shape == mean.shape
+    together = [*family.moments(mean, size, shapes), family.cdf(y, mean, size, shapes)]
+    apart = [*family.moments(mean[1], size, shapes), family.cdf(y[1], mean[1], size, shapes)]
+    np.testing.assert_allclose(np.array(together)[:, 1], apart, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_starting_shapes_give_a_finite_density(name):
+    likelihood = natural(name)
+    family = likelihood.family
+    drawn, size, _ = sample(likelihood)
+    lowest = {"positive_count": 1.0, "positive": 1e-9, "unit_interval": 1e-9}.get(family.support, 0.0)
+    for y, n in ((drawn, size), (drawn[:1], size[:1]), (np.full(9, lowest), np.ones(9))):
+        starts = zip(family.shapes, family.start_shapes(y, n), strict=True)
+        shapes = tuple(shape.predictor(value) for shape, value in starts)
+        assert np.isfinite(likelihood.evaluate(own_planes(family), y, n, 0.0, 0.0, shapes)).all()

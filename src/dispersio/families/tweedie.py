@@ -10,6 +10,7 @@ which peaks near J with a variance of J (p - 1). A wide peak is summed in stride
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
@@ -30,7 +31,6 @@ _POWER, _P, _MP, _MMP = SHAPE + NEXT_SHAPE, S + NEXT_SHAPE, MS + NEXT_SHAPE, MMS
 _POWER_LIMIT = 30.0  # of its predictor: here p is within 1e-13 of a bound
 _DEPTH = 36.0  # the series runs until the log of a term has fallen this far
 _SHARED_TERMS = 256  # up to here it is quicker for all rows to take every j together
-_CDF_TERMS = 400
 _LOG1P_SERIES = tuple((-1) ** (k + 1) / k for k in range(9, 1, -1))
 
 # Per row: p - 1, 2 - p, 1 / (p - 1), J and its log; the first j, less J too, the stride and the largest exponent.
@@ -153,6 +153,38 @@ def _compound(mean: Floats, shapes: tuple[Floats, ...]) -> tuple[Floats, Floats,
     return rate, (2 - power) / (power - 1), shapes[0] * (power - 1) * mean ** (power - 1)
 
 
+def _strided_sum(term: Callable[[Floats, Ints], Floats], centre: Floats, reach: Floats, alpha: Floats) -> Floats:
+    """The sum over whole j >= 0 within reach of the centre, in strides where the terms change slowly."""
+    first = np.maximum(np.floor(centre - reach), 0)
+    stride = np.where(first > 0, np.maximum(np.floor(np.sqrt(centre / (1 + alpha)) / 1.5), 1), 1)
+    lengths = np.nan_to_num((np.minimum(centre, reach) + reach) / stride + 2).astype(np.int64)
+    return stride * sum_terms(lambda places, rows: term(first[rows] + places * stride[rows], rows), lengths)
+
+
+def _amounts_cdf(shape: Floats, x: Floats) -> Floats:
+    return np.where(shape > 0, special.gammainc(np.where(shape > 0, shape, 1), x), 1)
+
+
+def _cdf_by_number(x: Floats, rate: Floats, alpha: Floats) -> Floats:
+    """The chance that there are j amounts and that they add up to x or less, over all j."""
+    log_rate = np.log(rate)
+
+    def term(j: Floats, rows: Ints) -> Floats:
+        return np.asarray(np.exp(poisson_log_mass(j, log_rate[rows])) * _amounts_cdf(j * alpha[rows], x[rows]))
+
+    return _strided_sum(term, rate, 7 * np.sqrt(rate) + 6, alpha)
+
+
+def _cdf_by_amounts(x: Floats, rate: Floats, alpha: Floats) -> Floats:
+    """The same sum by parts, which is shorter when the amounts vary little: j of them fit in x, and no more occur."""
+
+    def term(j: Floats, rows: Ints) -> Floats:
+        fit = _amounts_cdf(j * alpha[rows], x[rows]) - _amounts_cdf((j + 1) * alpha[rows], x[rows])
+        return np.asarray(fit * special.pdtr(j, rate[rows]))
+
+    return _strided_sum(term, x / alpha, (7 * np.sqrt(x) + 10) / alpha + 1, alpha)
+
+
 class Tweedie(Family):
     name = "tweedie"
     scale = "log"
@@ -171,22 +203,11 @@ class Tweedie(Family):
         return np.asarray(rng.gamma(amounts * alpha, scale))
 
     def cdf(self, y: Floats, mean: Floats, size: Floats, shapes: tuple[Floats, ...]) -> Floats:
-        """The gamma cdf of j amounts, averaged over j: in strides where both change slowly."""
         shape, (y, rate, alpha, scale) = flattened(y, *_compound(mean, shapes))
-        reach = 7 * np.sqrt(rate)
-        first = np.maximum(np.floor(rate - reach), 0)
-        span = rate + reach + 10 - first
-        stride = np.maximum(np.floor(np.sqrt(rate / (1 + alpha)) / 1.5), np.ceil(span / _CDF_TERMS))
-        stride = np.where(first > 0, stride, 1)
-        log_rate, scaled = np.log(rate), y / scale
-
-        def term(places: Ints, rows: Ints) -> Floats:
-            j = first[rows] + places * stride[rows]
-            below = np.where(j > 0, special.gammainc(np.maximum(j, 1) * alpha[rows], scaled[rows]), 1)
-            return np.asarray(np.exp(poisson_log_mass(j, log_rate[rows])) * below)
-
-        lengths = np.nan_to_num(np.ceil(span / stride)).astype(np.int64)
-        return np.clip(stride * sum_terms(term, lengths), 0, 1).reshape(shape)
+        below = np.empty(len(y))
+        for rows, method in ((alpha > 4, _cdf_by_amounts), (~(alpha > 4), _cdf_by_number)):
+            below[rows] = method((y / scale)[rows], rate[rows], alpha[rows])
+        return np.clip(below, 0, 1).reshape(shape)
 
     def start_shapes(self, y: Floats, size: Floats) -> tuple[float, ...]:
         mean = float(y.mean())
