@@ -26,6 +26,8 @@ _LONE_INTERCEPT = (INTERCEPT,)
 
 
 def read_columns(table: Table, uses: dict[Key, Node]) -> dict[Key, Column]:
+    if table.source.is_text:
+        table.load(uses)
     columns = {}
     for key, node in uses.items():
         try:
@@ -38,7 +40,7 @@ def read_columns(table: Table, uses: dict[Key, Node]) -> dict[Key, Column]:
 
 def missing_values(columns: dict[Key, Column]) -> dict[str, Mask]:
     """Where each column lacks a value, for the columns that may lack one or hold an infinite one."""
-    missing = {}
+    missing: dict[str, Mask] = {}
     for (name, _), column in columns.items():
         if isinstance(column, Factor):
             if len(column.codes) and column.codes[column.codes.argmin()] < 0:

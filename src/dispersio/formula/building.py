@@ -30,7 +30,12 @@ def build_design(
     weights_name = weights if isinstance(weights, str) else None
     source = as_table(data, wanted=plan.wanted if weights_name is None else (*plan.wanted, weights_name))
     if plan.has_dot:
-        spelled_out = plan.mean.with_dot_from([name for name in source.names if name != weights_name])
+        # A file's header may spell a name in another case than the formula does.
+        named = [*plan.wanted, *(node.value for node in plan.removed), *filter(None, [weights_name])]
+        source = as_table(source, wanted=named)
+        spelling = {source.source.find(name): name for name in named}
+        names = [spelling.get(source.require(name), name) for name in source.names]
+        spelled_out = plan.mean.with_dot_from([name for name in names if name != weights_name])
         plan = make_plan(spelled_out.text, zi, dispersion)
         source = as_table(source, wanted=plan.wanted)
     try:

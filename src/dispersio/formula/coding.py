@@ -36,7 +36,7 @@ class _Layout:
 
 
 def model_matrix(
-    terms: Terms, variables: list[Variable], length: int, most: int = MAX_COLUMNS
+    terms: Terms, variables: list[Any], length: int, most: int = MAX_COLUMNS
 ) -> tuple[tuple[str, ...], Floats, tuple[FixedTerm, ...]]:
     """The names, the (columns, rows) matrix and its terms. A numeric main effect in `variables` becomes its row."""
     shapes = tuple([0 if type(v) is np.ndarray else v.count if type(v) is Factor else -_width(v) for v in variables])

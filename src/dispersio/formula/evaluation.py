@@ -92,7 +92,7 @@ class Evaluator:
                 return value
             if isinstance(value, Basis):
                 if not all_finite(value.matrix):
-                    raise self._not_finite(node, ~np.isfinite(value.matrix).all(axis=0))
+                    raise self._not_finite(node, ~np.isfinite(value.matrix.sum(axis=0)))
                 return value
             if not isinstance(value, np.ndarray):
                 raise node.fault("This is a constant. A term must use a column of the table.")
@@ -130,7 +130,7 @@ class Evaluator:
         if kind == "(":
             return self.value(args[0])
         if kind in ("sum", "+", "-"):
-            total = np.float64(0)
+            total: Value = np.float64(0)
             for sign, arg in zip(node.tags or (kind,), args, strict=True):
                 total = total + self.numbers(arg) if sign == "+" else total - self.numbers(arg)
             return total

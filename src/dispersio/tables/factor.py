@@ -68,7 +68,7 @@ def label(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return LOGICAL_LEVELS[bool(value)]
     if isinstance(value, float | np.floating):
-        return str(int(value)) if float(value).is_integer() and abs(value) < 1e18 else f"{value:.15g}"
+        return str(int(value)) if float(value).is_integer() and abs(float(value)) < 1e18 else f"{value:.15g}"
     text = str(value)
     return text if isinstance(value, str) else text.removesuffix(" 00:00:00")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -30,8 +30,17 @@ class Source:
 
     length: int
     is_text = False  # a text file or a sheet: a column has no type of its own
-    decimal: str | None = None  # the decimal mark, where the file's form shows it
-    notes: tuple[str, ...] = ()  # what the reader skipped
+    decimal: str | None = "."  # None where the file leaves its decimal mark in doubt
+
+    def __len__(self) -> int:
+        return self.length
+
+    def notes(self) -> list[str]:
+        """What the reader skipped."""
+        return []
+
+    def load(self, columns: Iterable[tuple[int, bool]]) -> None:
+        """Read several columns, as values or as labels, in one pass over a file."""
 
     def headers(self) -> Sequence[object]:
         raise NotImplementedError
@@ -48,13 +57,13 @@ class Source:
         """This source, ready to give the `wanted` columns. A file finds its header row by them."""
         return self
 
-    def last_row_text(self) -> Sequence[str]:
-        """Text that appears in the last row alone, outside the columns in use."""
-        return ()
+    def foot_labels(self) -> dict[int, str]:
+        """By position, the text that starts each of the last rows and no other row."""
+        return {}
 
     @property
     def index(self) -> pd.Index[Any]:
-        return pd.RangeIndex(self.length)
+        return pd.RangeIndex(len(self))
 
     def row_names(self, rows: Ints) -> list[str]:
         return [shown(name) if isinstance(name, str) else str(name) for name in self.index[rows].tolist()]
@@ -103,9 +112,11 @@ class PandasSource(Source):
     def index(self) -> pd.Index[Any]:
         return self.frame.index
 
-    def last_row_text(self) -> Sequence[str]:
+    def foot_labels(self) -> dict[int, str]:
         index = self.frame.index
-        return () if isinstance(index, pd.RangeIndex) or not index.is_unique else (str(index[-1]),)
+        if type(index) is pd.RangeIndex or not isinstance(last := index[-1], str) or last == index[-2]:
+            return {}
+        return {self.length - 1: last}
 
     def find(self, name: str) -> int | None:
         try:
@@ -192,4 +203,5 @@ def sort_key(level: str) -> tuple[str, str]:
 
 def loosely(level: str) -> str:
     """What two spellings of one level would have in common."""
-    return level.lstrip("0") if level.isdigit() else "".join(level.casefold().split())
+    letters = "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+    return letters.lstrip("0") if letters.isdigit() else letters

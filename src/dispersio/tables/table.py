@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dispersio.arrays import Ints, Mask
+from dispersio.arrays import Floats, Ints, Mask
 from dispersio.errors import DispersioError
 from dispersio.tables.factor import Column, Factor, factor_of_numbers, label, logical_factor
 from dispersio.tables.source import Source
 from dispersio.tables.text import TextColumn, date_refusal
-from dispersio.tables.wording import listing, quoted_listing, shown, suggestion
+from dispersio.tables.wording import numbered, quoted_listing, shown, suggestion
 
 Key = tuple[str, bool]  # a column's name, and whether it is read as labels
+_MISSING_CODES = (-999, -9999, -99999)
 
 
 class UnknownColumn(DispersioError):
@@ -50,7 +51,7 @@ class Table:
         self._notes: dict[str, list[str]] = {}
 
     def __len__(self) -> int:
-        return self.source.length if self.rows is None else len(self.rows)
+        return len(self.source) if self.rows is None else len(self.rows)
 
     def __contains__(self, name: str) -> bool:
         return self.source.find(name) is not None
@@ -77,6 +78,11 @@ class Table:
         if column is None:
             column = self._convert(name, as_labels)
         return column if self.rows is None else column[self.rows]
+
+    def load(self, keys: Iterable[Key]) -> None:
+        """Have a file's columns parsed together, before they are asked for one by one."""
+        found = [(self.source.find(key[0]), key) for key in keys if key not in self.held]
+        self.source.load([(position, self._as_typed(*key)) for position, key in found if position is not None])
 
     def factor(self, name: str) -> Factor:
         """The column with each distinct value as a level."""
@@ -105,7 +111,7 @@ class Table:
 
     def notes(self, names: tuple[str, ...]) -> list[str]:
         """What was skipped, trimmed or taken as missing in reading these columns."""
-        return [*self.source.notes, *(note for name in names for note in self._notes.get(name, ()))]
+        return [*self.source.notes(), *(note for name in names for note in self._notes.get(name, ()))]
 
     def require(self, name: str) -> int:
         position = self.source.find(name)
@@ -115,20 +121,29 @@ class Table:
         return position
 
     def _name_source_rows(self, rows: Ints) -> str:
-        names = self.source.row_names(rows[: 3 if len(rows) > 4 else 4])
-        return f"{'row' if len(rows) == 1 else 'rows'} {listing(names, len(rows))}"
+        return numbered(self.source.row_names(rows[:4]), len(rows))
+
+    def _as_typed(self, name: str, as_labels: bool) -> bool:
+        """Whether a file's own reading of the column as numbers will not do."""
+        reading = self.reading
+        overruled = reading.missing is not None or reading.decimal not in (None, self.source.decimal)
+        return as_labels or overruled or name in reading.levels
 
     def _convert(self, name: str, as_labels: bool) -> Column:
-        position = self.require(name)
+        source, position = self.source, self.require(name)
+        raw = (
+            source.raw_labels(position) if source.is_text and self._as_typed(name, as_labels) else source.raw(position)
+        )
         levels = self.reading.levels.get(name)
-        raw = self.source.raw_labels(position) if as_labels or levels else self.source.raw(position)
         if levels is None:
             if type(raw) is pd.Categorical:
                 return Factor(raw.codes.astype(np.int32), raw.dtype.categories, True)
             if type(raw) is not np.ndarray:
                 raw = _unwrap(raw)
             kind = raw.dtype.kind
-            if kind in "fiu":
+            if kind in "fiu" and self.reading.missing is None:
+                if source.is_text:
+                    self._refuse_missing_code(name, raw)
                 return factor_of_numbers(raw) if as_labels else np.asarray(raw, dtype=np.float64)
             if kind == "b" and type(raw) is np.ndarray:
                 return logical_factor(raw)
@@ -143,9 +158,20 @@ class Table:
                 return Factor(codes.astype(np.int32), moments)
         text = TextColumn(name, raw, self.source, self._name_source_rows, self.reading.missing, self.reading.decimal)
         column = text.as_declared(levels) if levels else text.as_labels() if as_labels else text.as_values()
+        if source.is_text and self.reading.missing is None and not isinstance(column, Factor):
+            self._refuse_missing_code(name, column)
         self._notes[name] = text.notes
         self._converted[name, as_labels] = column
         return column
+
+    def _refuse_missing_code(self, name: str, values: Floats) -> None:
+        lowest = np.fmin.reduce(values, initial=0)
+        if lowest in _MISSING_CODES and not ((values > lowest) & (values < lowest / 10)).any():
+            raise DispersioError(
+                f"Column {shown(name)} has {lowest:.0f} in {self._name_source_rows(np.flatnonzero(values == lowest))}, "
+                f'far below its other values. If that means missing, say so with missing=["{lowest:.0f}"] '
+                f'(--missing={lowest:.0f}). If it is a real value, pass missing=["NA"].'
+            )
 
 
 def _unwrap(array: Any) -> Any:

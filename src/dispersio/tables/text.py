@@ -100,7 +100,7 @@ class TextColumn:
         if all(map(is_number, present)):
             return self._numeric_labels(present)
         present = [text for text in self.counts if not self._is_missing(text, among_numbers=False)]
-        self._refuse_lookalikes(present, loosely, "differ only by case, spaces or leading zeros")
+        self._refuse_lookalikes(present, loosely, "differ only by case, spaces, leading zeros or a full stop")
         self._refuse_na_code(present)
         if kept := [text for text in present if text in MISSING_TEXT or text == "None"]:
             self.notes.append(f"In {shown(self.name)}, {quoted_listing(kept)} is a level, not a missing value.")
@@ -159,7 +159,7 @@ class TextColumn:
         if any(read_number(text, ".") is None or read_number(text, ",") is None for text in marked):
             return "," if 2 * len(commas) > len(marked) else "."  # mixed: the rarer kind is then refused
         # Every marked value is like 1,234 or 1.234. Only the mark that the rest of the file uses is beyond doubt.
-        doubtful = [text for text in marked if (self.source.decimal or ".") not in text]
+        doubtful = [text for text in marked if not self.source.decimal or self.source.decimal not in text]
         if doubtful:
             self._refuse(
                 f"has {shown(doubtful[0])} in {self._rows_of(doubtful[:1])}, where the mark may be a decimal mark or "

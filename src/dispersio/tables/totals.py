@@ -19,32 +19,29 @@ _SUMMARY = re.compile(
 _ENOUGH_ADDENDS = 8  # with fewer, one count can be the sum of the others by chance
 
 
-def is_summary_word(text: str) -> bool:
-    return _SUMMARY.fullmatch(text) is not None
-
-
 def refuse_totals_row(table: Table, columns: list[Column]) -> None:
     """`columns` are those in use, the response first."""
-    if table.rows is not None or table.held or table.source.length < 4:
+    length = len(table)
+    if length < 4 or table.rows is not None or table.held:
         return
-    words = table.source.last_row_text()
-    response = columns[0]
+    labels = list(table.source.foot_labels().items())
+    response, summed = columns[0], False
     # A total is the largest value of its column, which rules out most tables at once.
-    largest = type(response) is np.ndarray and not response[-1] < response[response.argmax()]
-    if not largest and not words:
-        return
-    factors = [column for column in columns if isinstance(column, Factor)]
-    own = [f.levels[f.codes[-1]] for f in factors if f.codes[-1] >= 0 and np.count_nonzero(f.codes == f.codes[-1]) == 1]
-    word = next(filter(is_summary_word, [*words, *own]), None)
-    if word or (len(own) == len(factors) and _ends_with_sums([c for c in columns if not isinstance(c, Factor)])):
-        sign = f"it is labelled {shown(word)}" if word else "it holds the sum of the rows above"
+    if type(response) is np.ndarray and not response[-1] < response[response.argmax()]:
+        factors = [column for column in columns if isinstance(column, Factor) and column.codes[-1] >= 0]
+        own = [f.levels[f.codes[-1]] for f in factors if np.count_nonzero(f.codes == f.codes[-1]) == 1]
+        labels += [(length - 1, text) for text in own]
+        summed = len(own) == len(factors) and _ends_with_sums([c for c in columns if not isinstance(c, Factor)])
+    signs = [(row, f"it is labelled {shown(text)}") for row, text in labels if _SUMMARY.fullmatch(text)]
+    if signs or summed:
+        row, sign = signs[0] if signs else (length - 1, "it holds the sum of the rows above")
         raise DispersioError(
-            f"The last row ({table.name_rows(np.array([len(table) - 1]))}) looks like a row of totals: {sign}. "
-            "Delete it. If it is an observation, move it up the table."
+            f"At the foot of the table, {table.name_rows(np.array([row]))} looks like a row of totals: {sign}. "
+            "Delete it. If it is an observation, move it to the top of the table."
         )
 
 
 def _ends_with_sums(columns: list[Floats]) -> bool:
     with np.errstate(all="ignore"):
-        addends = [np.count_nonzero(c[:-1]) for c in columns if abs(np.nansum(c[:-1]) / c[-1] - 1) < 1e-9]
+        addends = [int(np.count_nonzero(c[:-1])) for c in columns if abs(np.nansum(c[:-1]) / c[-1] - 1) < 1e-9]
     return bool(addends) and max(addends) >= (3 if len(addends) > 1 else _ENOUGH_ADDENDS)

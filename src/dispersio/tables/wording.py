@@ -17,6 +17,11 @@ def listing(items: Sequence[str], total: int | None = None, most: int = 8) -> st
     return "".join(items) if total < 2 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+def numbered(names: Sequence[str], total: int) -> str:
+    """'row 3', or 'rows 3, 7, 9 and 12 more', from the names of the first four."""
+    return f"{'row' if total == 1 else 'rows'} {listing(names, total, 3 if total > 4 else 4)}"
+
+
 def quoted_listing(items: Sequence[str], most: int = 8) -> str:
     return listing([shown(item) for item in items[:most]], len(items), most)
 
