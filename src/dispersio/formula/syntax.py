@@ -169,7 +169,7 @@ class _Parser:
             digits = text.removesuffix("L")
             if float(digits) == float("inf"):
                 raise self.fault(token, "This number is too large.")
-            return Node(kind, number_text(float(digits)) + text[len(digits) :], self.source, start, end, digits)
+            return Node(kind, number_text(float(digits)), self.source, start, end, digits)
         if kind in ("string", "quoted"):
             content = re.sub(r"\\([\\`'\"])", r"\1", text[1:-1])
             if kind == "quoted":

@@ -98,6 +98,8 @@ class GridSource(Source):
         records = np.flatnonzero(filled)
         if sum(map(bool, self.header.names)) < 2:
             return records  # every row has one cell
+        if len(records) > 1 and all(tidy(cell) in ("", "-") for cell in self.cells(records[0])):
+            records = records[1:]  # a row of units, for columns that have none
         end = len(records)
         while end > max(len(records) - HEAD_ROWS, 1) and is_remark(self.cells(records[end - 1])):
             end -= 1

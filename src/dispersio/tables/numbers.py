@@ -19,6 +19,7 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
+_MARK = re.compile("[.,]")
 _PLAIN = {".": str.maketrans("−", "-", ", '’"), ",": str.maketrans(",−", ".-", ". '’")}
 
 
@@ -32,13 +33,15 @@ def read_number(text: str, decimal: str = ".") -> float | None:
 
 
 def is_number(text: str) -> bool:
+    if text.isascii() and text.isdigit():
+        return True
     return read_number(text, ".") is not None or read_number(text, ",") is not None
 
 
 def decimal_evidence(texts: Sequence[str]) -> str | None:
     """The decimal mark, if some values can be read with it alone and none with the other alone."""
     marks = set()
-    for text in texts:
+    for text in filter(_MARK.search, texts):
         point, comma = read_number(text, "."), read_number(text, ",")
         if (point is None) != (comma is None):
             marks.add("." if comma is None else ",")

@@ -19,7 +19,12 @@ class ParquetSource(Source):
         return ["" if name.startswith("__index_level_") else name for name in self.columns]
 
     def raw(self, position: int) -> Any:
-        return self._with_file(lambda file: file.read([self.columns[position]]).column(0).to_pandas().array)
+        def read(file: Any) -> Any:
+            column = file.read([self.columns[position]]).column(0)
+            column.validate(full=True)
+            return column.to_pandas().array
+
+        return self._with_file(read)
 
     def row_names(self, rows: Ints) -> list[str]:
         return [str(row + 1) for row in rows]

@@ -182,6 +182,8 @@ class ForeignSource(Source):
         import narwhals as nw
 
         series = nw.from_native(self.native, eager_only=True).get_column(self.columns[position])
+        if series.implementation.is_pyarrow():
+            return series.to_native().to_pandas().array
         if not series.implementation.is_polars():
             return series.to_pandas().array
         if series.dtype not in (nw.Enum, nw.Categorical):

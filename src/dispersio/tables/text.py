@@ -24,6 +24,7 @@ _DATE = re.compile(
 )
 _WITH_UNIT = re.compile(r"[-+(]?([$€£¥<>≤≥]?) ?[-+]?\d[\d.,]* ?([^\d.,]{0,12})")
 _WHOLE = re.compile(r"[+-]?[0-9]+")
+_NUMBER_TYPES = {int, float, Decimal, np.int32, np.int64, np.float32, np.float64}
 _FEW_LEVELS = 12  # up to here, "10 mg" and "20 mg", or a frame's "1" and "2", are taken to be levels
 
 
@@ -56,7 +57,7 @@ class TextColumn:
         values = np.asarray(distinct, dtype=object).tolist()
         self.texts = [tidy(value) if type(value) is str else tidy(label(value)) for value in values]
         # A cell that is already a number is exact, and no decimal mark can change it.
-        self.exact = {text: float(v) for text, v in zip(self.texts, values, strict=True) if type(v) in (int, float)}
+        self.exact = {text: float(v) for text, v in zip(self.texts, values, strict=True) if type(v) in _NUMBER_TYPES}
         self.codes: Ints = codes
         self.trimmed = any(
             text != value and text for text, value in zip(self.texts, values, strict=True) if type(value) is str

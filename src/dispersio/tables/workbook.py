@@ -25,6 +25,7 @@ MAX_UNPACKED = 10**9
 MAX_CELLS = 50_000_000
 _BYTES_PER_CELL = 64
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>]{0,200}(?<!/)>""")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
 _SAVE_AS_CSV = "Save the table alone as CSV."
 
 
@@ -53,7 +54,9 @@ def read_sheets(name: str, data: bytes, chosen: str | int | None) -> list[Sheet]
             rows = [[cell.value if type(cell) is calamine.CellError else cell for cell in row] for row in cells]
             visible = entry.visible == calamine.SheetVisibleEnum.Visible
             sheets.append(Sheet(entry.name, visible, rows, sheet.merged_cell_ranges))
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
+    except DispersioError:
+        raise
+    except (calamine.CalamineError, *_DAMAGE) as error:
         raise DispersioError(
             f"{name} cannot be opened as a workbook ({error}). If it is damaged or has a password, save it again "
             "as plain xlsx or CSV."
