@@ -66,6 +66,7 @@ def test_a_fault_is_underlined():
         ("y ~ poly(x, deg = 2)", "cannot take deg"),
         ("y ~ I(g == 'c')", "no level 'c'"),
         ("y ~ log(g)", "is a factor"),
+        ("y ~ I(x %in% c(1:900, 1:900))", "at most 1,000 values"),
         ("cbind(y) ~ x", "two columns"),
         ("y ~ " + "x + " * 30_000 + "x", "limit is 100,000"),
         ("y ~ " + "(" * 5000 + "x" + ")" * 5000, "nested more than"),

@@ -116,6 +116,12 @@ def test_ordinary_files(save, form):
     assert_clean(as_table(save(ORDINARY[form])))  # opened before the formula is known
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_symbols_do_not_mislead_the_decoder(save, encoding):
+    table = as_table(save("°C;unit\n1;€x\n2;±1\n3;m²\n".encode(encoding)))
+    assert (table.names, set(table.column("unit").levels)) == (("°C", "unit"), {"€x", "±1", "m²"})
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(GERMAN.encode("utf-16"))))
     assert_clean("-")

@@ -17,6 +17,7 @@ from dispersio.formula.syntax import Node
 from dispersio.formula.terms import Bar, Formula
 from dispersio.tables import Column, Factor, Table
 from dispersio.tables.factor import factor_of_numbers
+from dispersio.tables.memory import require_memory
 from dispersio.tables.source import loosely
 from dispersio.tables.table import Key, UnknownColumn
 from dispersio.tables.wording import quoted_listing, shown
@@ -74,6 +75,7 @@ class Assembler(Evaluator):
 
     def part(self, formula: Formula) -> Part:
         nodes = formula.fixed.variables
+        require_memory(8 * len(nodes) * self.length, "The predictors", "Use fewer terms or rows.")
         variables = [self.predictor(node) for node in nodes]
         names, matrix, terms = model_matrix(formula.fixed, variables, self.length)
         for node, variable in zip(nodes, variables, strict=True):

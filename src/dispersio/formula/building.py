@@ -28,17 +28,17 @@ def build_design(
     """The design of a model. `data` is anything that `as_table` takes; `weights` is a column's name or an array."""
     plan = make_plan(formula, zi, dispersion)
     weights_name = weights if isinstance(weights, str) else None
-    source = as_table(data, wanted=plan.wanted if weights_name is None else (*plan.wanted, weights_name))
-    if plan.has_dot:
-        # A file's header may spell a name in another case than the formula does.
-        named = [*plan.wanted, *(node.value for node in plan.removed), *filter(None, [weights_name])]
-        source = as_table(source, wanted=named)
-        spelling = {source.source.find(name): name for name in named}
-        names = [spelling.get(source.require(name), name) for name in source.names]
-        spelled_out = plan.mean.with_dot_from([name for name in names if name != weights_name])
-        plan = make_plan(spelled_out.text, zi, dispersion)
-        source = as_table(source, wanted=plan.wanted)
+    named = plan.wanted if weights_name is None else (*plan.wanted, weights_name)
     try:
+        if plan.removed:
+            named += tuple(node.value for node in plan.removed if node.value not in CONSTANTS)
+        source = as_table(data, wanted=named)
+        if plan.has_dot:
+            # A file's header may spell a name in another case than the formula does.
+            spelling = {source.source.find(name): name for name in named}
+            names = [spelling.get(source.require(name), name) for name in source.names]
+            spelled_out = plan.mean.with_dot_from([name for name in names if name != weights_name])
+            plan = make_plan(spelled_out.text, zi, dispersion)
         return _build(plan, source, weights, weights_name)
     except MemoryError:
         raise DispersioError("There is not enough memory for this design. Use fewer terms, levels or rows.") from None

@@ -18,6 +18,8 @@ from dispersio.tables.table import Key
 from dispersio.tables.wording import listing, quoted_listing, shown
 
 T = TypeVar("T")
+MAX_CONSTANTS = 1_000
+TOO_MANY_CONSTANTS = f"A list may have at most {MAX_CONSTANTS:,} values. Compute this as a column of the table."
 CONSTANTS = {"pi": np.float64(np.pi), "T": np.True_, "F": np.False_}  # unless the table has such a column
 
 
@@ -143,7 +145,9 @@ class Evaluator:
         if kind in _COMPARISONS or kind == "%in%":
             return self._compare(node)
         if kind == ":":
-            first, last = (self.whole(arg, -10_000, 10_000) for arg in args)
+            first, last = (self.whole(arg, -(10**9), 10**9) for arg in args)
+            if abs(last - first) >= MAX_CONSTANTS:
+                raise node.fault(TOO_MANY_CONSTANTS)
             step = 1 if last >= first else -1
             return tuple(np.arange(first, last + step, step, dtype=np.float64))
         raise node.fault("This cannot be used inside a function.")

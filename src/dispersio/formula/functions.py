@@ -8,7 +8,7 @@ import numpy as np
 
 from dispersio.arrays import Floats
 from dispersio.formula.bases import Polynomials, Spline, quantile_knots
-from dispersio.formula.evaluation import Basis, Evaluator, Function, Value
+from dispersio.formula.evaluation import MAX_CONSTANTS, TOO_MANY_CONSTANTS, Basis, Evaluator, Function, Value
 from dispersio.formula.grouping import cross
 from dispersio.formula.syntax import Node
 from dispersio.tables import Factor
@@ -54,7 +54,12 @@ def _round(evaluator: Evaluator, call: Node, x: Node, digits: Node | None = None
 
 
 def _combine(evaluator: Evaluator, call: Node) -> Value:
-    return tuple(item for arg in call.args for item in evaluator.constants(arg))
+    values: tuple[Any, ...] = ()
+    for arg in call.args:
+        values += evaluator.constants(arg)
+        if len(values) > MAX_CONSTANTS:
+            raise call.fault(TOO_MANY_CONSTANTS)
+    return values
 
 
 def _ifelse(evaluator: Evaluator, call: Node, test: Node, yes: Node, no: Node) -> Value:

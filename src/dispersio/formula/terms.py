@@ -287,11 +287,11 @@ class _Expander:
             raise node.fault("This random term has no effects. Write (1 | g) for a random intercept.")
         if structure == "ar1" and (effects.intercept or effects.products != ((0,),)):
             raise node.fault("An AR(1) term has one time column and no intercept: ar1(time + 0 | group).")
-        self.root.products += len(effects.products)
+        labels = frozenset(effects.labels)
         for grouping in _groupings(bar.args[1]):
             group = ":".join(part.text for part in grouping)
             text = f"({bar.args[0].text} {'||' if structure == 'diag' else '|'} {group})"
-            key = (structure, effects.intercept, frozenset(effects.labels), frozenset(part.text for part in grouping))
+            key = (structure, effects.intercept, labels, frozenset(part.text for part in grouping))
             if adding:
                 name = grouping[0].value if len(grouping) == 1 and grouping[0].kind == "name" else group
                 self.bars.setdefault(

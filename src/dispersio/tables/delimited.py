@@ -21,7 +21,7 @@ from dispersio.tables.grid import HEAD_ROWS, MAX_FILE_COLUMNS, GridSource, Heade
 from dispersio.tables.numbers import decimal_evidence, read_number
 from dispersio.tables.source import tidy
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _SEPARATORS = "\t;,| "  # in order of preference; a space stands for any run of blanks
 _HEAD_BYTES = 2**21
 _PLAINLY_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."]
@@ -30,7 +30,8 @@ _NEWLINE = ord("\n")
 
 def decode(name: str, data: bytes) -> bytes:
     """The file as UTF-8, each line ending in a line feed."""
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    # Tables look nothing like prose, so the library is told to judge by what decodes and not by how it reads.
+    match = charset_normalizer.from_bytes(data, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS).best()
     if match is None or (text := str(match)).count("\0") > len(text) // 100:
         raise DispersioError(f"{name} is not a table that can be read. Save it as CSV (UTF-8), xlsx or Parquet.")
     lines = text.replace("\0", "").encode()
@@ -112,6 +113,9 @@ class DelimitedSource(GridSource):
         filled = np.diff(_line_ends(bare.translate(None, separator + b' \t"')), prepend=-1) > 1
         if len(widths) and widths.max() > MAX_FILE_COLUMNS:
             raise DispersioError(f"{self.name} has rows of more than {MAX_FILE_COLUMNS:,} cells. Check the file.")
+        if filled.any() and (widest := int(widths.max())) * int(filled.sum()) > 10 * int(widths.sum()) + 10**8:
+            row = self.name_records(np.array([widths.argmax()]))  # the parser would pad every row to its width
+            raise DispersioError(f"{self.name} has {widest:,} cells in {row}, far more than elsewhere. Mend that row.")
         return _Body(text, np.concatenate([[0], ends + 1]), widths, filled)
 
     def _unquoted(self, text: bytes, ends: Ints) -> tuple[bytes, Ints]:
@@ -130,7 +134,8 @@ class DelimitedSource(GridSource):
             bare[match.start(1) : match.end(1)] = cell.replace(separator, b"_").replace(b"\n", b" ")
             if b"\n" in cell:
                 first, last = np.searchsorted(ends, match.span(1))
-                ditto_marks = cell[1:2] in (b"\n", separator) and cell.count(separator) >= len(self.names) - 1
+                whole_rows = (last - first) * (len(self.names) - 1)
+                ditto_marks = cell[1:2] in (b"\n", separator) and cell.count(separator) == whole_rows
                 if last == len(ends) or match[2].strip() or ditto_marks:
                     row = self.name_records(np.array([first - inside[:first].sum()]))
                     raise DispersioError(f"{self.name} has a quotation mark in {row} that is not closed. Remove it.")

@@ -55,7 +55,7 @@ class GridSource(Source):
 
     def __init__(self, name: str, wanted: tuple[str, ...], header: Header | None) -> None:
         if header is None:
-            raise DispersioError(f"{name} is empty. A table needs a row of column names and rows of values.")
+            raise DispersioError(f"{name} is empty, or holds no table. It needs a row of names and rows of values.")
         if len(header.names) > MAX_FILE_COLUMNS:
             raise DispersioError(f"{name} has more than {MAX_FILE_COLUMNS:,} columns. Keep those that you need.")
         self.name, self.wanted, self.header = name, wanted, header

@@ -178,6 +178,8 @@ def _unwrap(array: Any) -> Any:
     """A nullable or Arrow-backed array as the NumPy array or the categorical that it stands for."""
     if isinstance(array.dtype, pd.ArrowDtype) and str(array.dtype).startswith("dictionary"):
         return array.__arrow_array__().to_pandas().array
+    if type(array) is pd.arrays.NumpyExtensionArray:
+        return array.to_numpy()
     if array.dtype.kind not in "fiub":
         return array
     if not np.any(array.isna()):
