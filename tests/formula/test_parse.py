@@ -67,6 +67,7 @@ def test_a_fault_is_underlined():
         ("y ~ I(g == 'c')", "no level 'c'"),
         ("y ~ log(g)", "is a factor"),
         ("y ~ I(x %in% c(1:900, 1:900))", "at most 1,000 values"),
+        ("y ~ temp\udcc3", "UTF-8 locale"),
         ("cbind(y) ~ x", "two columns"),
         ("y ~ " + "x + " * 30_000 + "x", "limit is 100,000"),
         ("y ~ " + "(" * 5000 + "x" + ")" * 5000, "nested more than"),
@@ -75,7 +76,7 @@ def test_a_fault_is_underlined():
         ("y ~ (" + "+".join(f"x{i}" for i in range(900)) + ")^9", "more than 5,000 terms"),
         ("y ~ (1 | " + "*".join(f"x{i}" for i in range(40)) + ")", "more than 100 random terms"),
     ],
-    ids=lambda text: text[:30],
+    ids=lambda text: ascii(text[:30]),
 )
 def test_refusals(formula, message):
     with pytest.raises(DispersioError, match=message):

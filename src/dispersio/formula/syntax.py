@@ -207,6 +207,8 @@ _TOO_DEEP = f"The formula is nested more than {MAX_DEPTH} deep. Compute part of 
 def _stray_character(character: str) -> str:
     if character in "`'\"":
         return "This quotation mark is never closed, or encloses nothing."
+    if unicodedata.category(character) == "Cs":  # how Python keeps a byte of an argument that it could not decode
+        return "This letter is outside the terminal's character set. Use a UTF-8 locale, or set PYTHONUTF8=1."
     if character == "$":
         return "Name the column alone, without the table and $."
     if character in "−–—∼˜“”‘’":
