@@ -1,1 +1,39 @@
-"""Count models that allow for overdispersion."""
+"""Count models that allow for overdispersion: fit them, measure it, find its source, and report honest effects.
+
+Names are imported at first use, so that the command's help does not wait for NumPy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dispersio.errors import DispersioError, DispersioWarning
+
+if TYPE_CHECKING:
+    from dispersio.api.fit import Fit, fit
+    from dispersio.tables import dataset
+
+__version__ = "0.1.0"
+__all__ = [
+    "DispersioError",
+    "DispersioWarning",
+    "Fit",
+    "dataset",
+    "fit",
+]
+
+_HOMES = {
+    "dataset": "tables",
+    "Fit": "api.fit",
+    "fit": "api.fit",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dispersio' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"dispersio.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -49,7 +49,7 @@ class Problem:
     size: Floats | None = None
     weights: Floats | None = None
     nodes: int = 1  # above 1, adaptive quadrature over the one scalar term
-    linear: bool = False  # the log-likelihood is quadratic in the effects, so any step in them is safe
+    reach: float = 3.0  # the longest safe step in an effect
 
 
 @dataclass(slots=True)

@@ -23,9 +23,7 @@ from dispersio.engine.state import FOLLOWS, FULL_HESSIAN, NO_ERRORS, PAIR_COLUMN
 from dispersio.errors import DispersioError
 from dispersio.families.lognormal import hermite_rule
 from dispersio.families.planes import ROWS
-
-LARGEST_WORKSPACE = 2**30  # numbers: 8 GB
-_REACH = 3.0
+from dispersio.tables.memory import require_memory
 
 
 @functools.cache
@@ -92,7 +90,7 @@ class Solver:
             pair_of=starts[7],
             pair_start=starts[7] + 8 * slots**2,
         )
-        self._state.set_real("reach", math.inf if problem.linear else _REACH)
+        self._state.set_real("reach", problem.reach)
         if terms:
             self._lay_out_factor()
             sort_columns(self._state.address, starts[6], len(self._unsorted) // 2)
@@ -184,6 +182,7 @@ class Solver:
                 f"The random effects are crossed so widely that their factor needs more than {layout.LARGEST_FACTOR:,} "
                 "entries. Drop a crossed term, or group its levels more coarsely."
             )
+        _check_memory(2 * size)
         at = self._keep(np.empty(size + entries, np.int32))
         state.set_word("factor_rows", at)
         state.set_word("position", at + 4 * size)
@@ -321,8 +320,6 @@ class Solver:
 
 
 def _check_memory(numbers: int) -> None:
-    if numbers > LARGEST_WORKSPACE:
-        raise DispersioError(
-            f"This model needs about {numbers * 8 / 2**30:.0f} GB of working memory; the limit is "
-            f"{LARGEST_WORKSPACE * 8 // 2**30} GB. Use fewer coefficients or random terms, or a sample of the rows."
-        )
+    require_memory(
+        8 * numbers, "Fitting this model", "Use fewer coefficients or random terms, or a sample of the rows."
+    )

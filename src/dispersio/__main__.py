@@ -1,0 +1,3 @@
+from dispersio.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What users call. These objects check arguments, name things and delegate."""

@@ -1,0 +1,7 @@
+"""A fit's plots."""
+
+from dispersio.api.base import FitBase
+
+
+class Plotting(FitBase):
+    pass

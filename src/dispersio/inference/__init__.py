@@ -1,0 +1,1 @@
+"""Intervals, tests, marginal means, R² and comparisons."""
