@@ -25,6 +25,18 @@ _HOMES = {
     "dataset": "tables",
     "Fit": "api.fit",
     "fit": "api.fit",
+    "Analysis": "api.analysis",
+    "analyze": "api.analysis",
+    "Comparison": "api.comparison",
+    "compare": "api.comparison",
+    "explore": "api.plotting",
+    "anova": "api.inferring",
+    "model_table": "api.inferring",
+    "Scenario": "api.studies",
+    "Study": "api.studies",
+    "study": "api.studies",
+    "power": "api.studies",
+    "generate": "api.studies",
 }
 
 

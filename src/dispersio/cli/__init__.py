@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from dispersio.cli import fit
+from dispersio.cli import analyze, compare, fit, inference, study
 from dispersio.errors import DispersioError, DispersioWarning
 
 app = typer.Typer(
@@ -18,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(fit.fit)
+for command in (*analyze.COMMANDS, *fit.COMMANDS, *compare.COMMANDS, *inference.COMMANDS, *study.COMMANDS):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

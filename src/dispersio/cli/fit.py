@@ -36,6 +36,9 @@ def fit(
         quadrature=quadrature,
     )
     if as_json:
-        shared.print_json(fitted.to_dict())
+        shared.print_json(fitted.to_dict(), fitted)
     else:
         print(fitted.summary())
+
+
+COMMANDS = (fit,)

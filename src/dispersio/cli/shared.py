@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -58,5 +59,8 @@ def formula_or_value(text: str | None) -> str | float | None:
         return text
 
 
-def print_json(values: Any) -> None:
+def print_json(values: Any, fit: Any = None) -> None:
+    """What was read for `fit`, which a summary would say, goes to standard error."""
+    for line in () if fit is None else fit.estimate.design.describe():
+        print(line, file=sys.stderr)
     print(json.dumps(values, indent=2, allow_nan=False))

@@ -45,6 +45,6 @@ def to_dict(estimate: Estimate) -> dict[str, Any]:
         result |= {"deviance": estimate.deviance, "null_deviance": null_deviance(model, estimate.given_modes)}
     if model.classical and model.family.scaled:
         result["pearson_dispersion"] = estimate.pearson_dispersion
-    result |= {"pearson_chisq": estimate.pearson_chisq, "flags": sorted(estimate.flags), "messages": estimate.flags}
-    exported: dict[str, Any] = plain(result | {"notes": design.notes()})
+    result |= {"pearson_chisq": estimate.pearson_chisq, "flags": sorted(estimate.flags)}
+    exported: dict[str, Any] = plain(result)
     return exported
