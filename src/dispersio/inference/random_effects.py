@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from dispersio.model import Estimate
+from dispersio.model.curvature import with_full_covariance
 from dispersio.model.model import ZERO
 from dispersio.model.predictors import integrated_olre_modes
 from dispersio.model.quantities import reported_values
@@ -16,7 +17,7 @@ def random_effects(estimate: Estimate) -> pd.DataFrame:
     """`sd` holds the parameters fixed, as lme4 does; the last column is what glmmTMB reports."""
     model, design, frames = estimate.model, estimate.design, []
     written = (*design.mean.random, *(design.zero.random if design.zero else ()))
-    uncertainty = EffectUncertainty(estimate) if model.terms else None
+    uncertainty = EffectUncertainty(with_full_covariance(estimate)) if model.terms else None
     for t, term in enumerate(model.terms):
         assert uncertainty is not None
         is_written = any(term.source is other for other in written)

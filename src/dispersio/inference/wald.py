@@ -1,6 +1,7 @@
 """The table of coefficients: z or t tests and Wald intervals."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy import special
 from dispersio.arrays import Floats
 from dispersio.errors import DispersioError
 from dispersio.model import Estimate
+from dispersio.model.curvature import curvature_of
 from dispersio.model.model import MEAN
 
 
@@ -18,10 +20,34 @@ def checked_level(level: float) -> float:
     return level
 
 
+def checked_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        quoted = [f'"{choice}"' for choice in choices]
+        raise DispersioError(f"{name} is {', '.join(quoted[:-1])} or {quoted[-1]}; not {value!r}.")
+
+
 def degrees_of_freedom(estimate: Estimate, contrasts: Floats) -> Floats:
     """For each row of `contrasts`, a combination of the mean's coefficients. Infinite for a z test."""
     model = estimate.model
+    if model.like_lmer:
+        return _satterthwaite(estimate, contrasts)
     return np.full(len(contrasts), estimate.df_residual if model.classical and model.family.scaled else math.inf)
+
+
+def _satterthwaite(estimate: Estimate, contrasts: Floats) -> Floats:
+    """Those of the scaled chi-squared that has the mean and the variance of the squared standard error."""
+    basis = estimate.model.mean
+    weights = contrasts @ basis.jacobian(estimate.parameters)
+    variance = (weights @ estimate.covariance[basis.own, basis.own] * weights).sum(axis=1)
+    spread = sum(((weights @ slope * weights).sum(axis=1) ** 2 for slope in curvature_of(estimate).slopes), 0.0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(np.where(variance > 0, 2 * variance**2 / spread, math.inf))
+
+
+def critical_value(df: Floats, level: float) -> Floats:
+    """The t quantile for a two-sided interval. It is slow, so equal degrees of freedom share one."""
+    distinct, which = np.unique(df, return_inverse=True)
+    return np.asarray(special.stdtrit(distinct, 0.5 + checked_level(level) / 2))[which]
 
 
 def coefficient_table(
@@ -41,7 +67,7 @@ def coefficient_table(
         df = degrees_of_freedom(estimate, np.eye(len(found.names)))
     with np.errstate(invalid="ignore", divide="ignore"):
         statistic = found.values / se
-    margin = special.stdtrit(df, 0.5 + checked_level(level) / 2) * se
+    margin = critical_value(df, level) * se
     columns = {"estimate": found.values, "se": se, "df": df, "statistic": statistic}
     columns |= {"p_value": 2 * special.stdtr(df, -np.abs(statistic))}
     columns |= {"lower": found.values - margin, "upper": found.values + margin}
