@@ -31,7 +31,7 @@ def structures(rng):
     }
 
 
-def setup(name, family="poisson", random_zero=False, nodes=1, terms=None):
+def setup(name, family="poisson", random_zero=False, nodes=1, terms=None, clipped=False):
     rng = np.random.default_rng(5)
     terms = terms or structures(rng)[name]
     x = np.vstack([np.ones(ROWS), rng.normal(size=ROWS)])
@@ -45,7 +45,7 @@ def setup(name, family="poisson", random_zero=False, nodes=1, terms=None):
         None,
     )
     weights = rng.uniform(0.5, 2, ROWS) if family != "poisson" else None
-    solver = Solver(Problem(likelihood, ROWS, predictors, terms, weights=weights, nodes=nodes))
+    solver = Solver(Problem(likelihood, ROWS, predictors, terms, weights=weights, nodes=nodes, clipped=clipped))
     return solver, rng.negative_binomial(3, 0.5, ROWS).astype(float), rng.uniform(0.2, 0.6, solver.parameter_count)
 
 
@@ -110,6 +110,11 @@ def check_gradient(solver, y, parameters):
 @pytest.mark.parametrize("name", NAMES)
 def test_gradient_matches_differences(name, family, random_zero):
     check_gradient(*setup(name, family, random_zero))
+
+
+@pytest.mark.parametrize("name", ["nested", "slopes"])
+def test_gradient_with_clipped_curvature(name):
+    check_gradient(*setup(name, "nbinom2", random_zero=True, clipped=True))
 
 
 @pytest.mark.parametrize("nodes", [2, 5])

@@ -7,6 +7,8 @@ from dispersio.compiled.memory import Reals, shifted
 from dispersio.compiled.vectors import add_scaled, clear, copy, dot
 from dispersio.engine.state import State
 
+FLAT = 1000.0  # a standard error this large in a predictor means that the likelihood is flat that way
+
 
 @routine
 def times(matrix: Reals, vector: Reals, result: Reals, size: int) -> None:
@@ -82,17 +84,47 @@ def covariance_from_information(s: State) -> bool:
 
 
 @routine
-def unit_directions(s: State, directions: Reals, work: Reals) -> int:
-    """Fill rows d with Σ d d' = `covariance`, and count them. Each has zeros from where the one before it ends."""
+def _take_direction(work: Reals, p: int, direction: Reals, size: int) -> None:
+    """One step of Cholesky's method on `work`, at pivot p."""
+    clear(direction, size)
+    add_scaled(direction, 1.0 / math.sqrt(work[p * size + p]), shifted(work, p * size), size)
+    add_outer(work, -1.0, direction, direction, size)
+    for other in range(size):
+        work[p * size + other] = work[other * size + p] = 0.0
+
+
+@routine
+def unit_directions(s: State, directions: Reals, work: Reals) -> tuple[int, int]:
+    """Fill rows d with Σ d d' = `covariance`; count them, and those among them in which the likelihood is flat.
+
+    The flat ones come first, cleared of the parameters that only drift along. The others start from the last
+    parameter, so that the later ones move the mean's alone.
+    """
     size, count = s.parameter_count, 0
+    free = size - s.constraint_count
     copy(work, s.covariance, size * size)
+    while count < free:
+        loosest, widest = -1, FLAT**2
+        for p in range(size):
+            if work[p * size + p] * s.units[p] ** 2 > widest:
+                loosest, widest = p, work[p * size + p] * s.units[p] ** 2
+        if loosest < 0:
+            break
+        direction = shifted(directions, count * size)
+        _take_direction(work, loosest, direction, size)
+        work[loosest * size + loosest] = -math.inf
+        for p in range(size):
+            if (direction[p] * s.units[p]) ** 2 < 1e-6 * widest:
+                direction[p] = 0.0
+        count += 1
+    flat = count
     for p in range(size - 1, -1, -1):
-        pivot = work[p * size + p]
-        if count < size - s.constraint_count and pivot > 1e-12 * s.covariance[p * size + p] > 0.0:
-            direction = shifted(directions, count * size)
-            clear(direction, size)
-            add_scaled(direction, 1.0 / math.sqrt(pivot), shifted(work, p * size), p + 1)
-            for i in range(p):
-                add_scaled(shifted(work, i * size), -direction[i], direction, p)
+        pivot, whole = work[p * size + p], s.covariance[p * size + p]
+        if count < free and whole > 0.0 and pivot > -math.inf and (pivot > 1e-12 * whole or not s.constraint_count):
+            if not pivot > 1e-14 * whole:  # lost to rounding beside a flat direction: any scale will do
+                for other in range(size):
+                    work[p * size + other] = work[other * size + p] = 0.0
+                work[p * size + p] = min(whole, 0.01 / max(s.units[p] ** 2, 1e-100))
+            _take_direction(work, p, shifted(directions, count * size), size)
             count += 1
-    return count
+    return count, flat

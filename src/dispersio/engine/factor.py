@@ -33,7 +33,7 @@ def factorise(s: State, lapack: bool) -> bool:
     """
     values, all_rows, starts, tail = s.factor, s.factor_rows, s.column_start, s.tail
     dense = _by_lapack(s) if lapack else s.effect_count
-    definite, product, log_determinant, largest = True, 1.0, 0.0, 0.0
+    definite, product, log_determinant, largest, smallest = True, 1.0, 0.0, 0.0, 1.0
     for j in range(s.effect_count):
         if j == dense and not _run_lapack(s, s.cholesky, values):
             return False
@@ -62,11 +62,11 @@ def factorise(s: State, lapack: bool) -> bool:
                         values[target] -= scale * column[b]
                 column[a] = scale
         column[-1] = pivot
-        largest = max(largest, pivot)
+        largest, smallest = max(largest, pivot), min(smallest, pivot + (s.prior_diagonal[j] == 0.0))
         product *= pivot
         if not 1e-100 < product < 1e100:
             product, log_determinant = 1.0, log_determinant + math.log(product)
-    s.log_determinant, s.largest_pivot = log_determinant + math.log(product), largest
+    s.log_determinant, s.largest_pivot, s.smallest_pivot = log_determinant + math.log(product), largest, smallest
     return definite
 
 

@@ -75,7 +75,7 @@ def _differentiate_curvature(s: State) -> None:
             if predictor_at(s, k)[USED]:
                 c = shifted(s.row_gradient, k * s.rows + start)
                 clear(c, count)
-                for pair in range(pairs):
+                for pair in range(0, pairs, 1 + s.skips_mixed_pair):
                     third = shifted(block, THIRD_PLANES[PREDICTORS * pair + k])
                     add_product(c, -0.5, shifted(variances, pair * ROWS), third, count)
                 collect_levels(s, k, start, count, c, s.level_gradient)

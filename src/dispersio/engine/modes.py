@@ -3,7 +3,7 @@
 import math
 
 from dispersio.compiled.jit import Callback, routine
-from dispersio.compiled.memory import local_reals, shifted
+from dispersio.compiled.memory import Reals, local_reals, shifted
 from dispersio.compiled.vectors import add_product, add_scaled, clear, copy, dot
 from dispersio.engine.factor import factorise, solve
 from dispersio.engine.prior import add_loaded, set_prior, times_precision, to_effects
@@ -70,10 +70,19 @@ def _move_rows(s: State, predicting: bool) -> None:
 
 
 @routine
-def sweep_rows(s: State) -> float:
+def collect_curvature(s: State, block: Reals, start: int, count: int) -> None:
+    once, twice, m = local_reals(ROWS), local_reals(ROWS), s.slot_count
+    for b in range(m):
+        for a in range(b + 1):
+            plane = SECOND_PLANES[PREDICTORS * slot_at(s, a)[PREDICTOR] + slot_at(s, b)[PREDICTOR]]
+            values = times_slot(s, b, start, count, times_slot(s, a, start, count, shifted(block, plane), once), twice)
+            collect(s, a, b, start, count, values, shifted(s.curvature, s.pair_start[a * m + b]))
+
+
+@routine
+def _sweep_rows(s: State) -> float:
     """Evaluate the rows at `effects`: fill their planes, `score` and `curvature`, and return the log-likelihood."""
-    once, twice = local_reals(ROWS), local_reals(ROWS)
-    m, loglik = s.slot_count, 0.0
+    loglik = 0.0
     clear(s.score, s.effect_count)
     clear(s.curvature, s.entry_count)
     for start in range(0, s.rows, ROWS):
@@ -84,19 +93,13 @@ def sweep_rows(s: State) -> float:
         loglik += run_family(s, block, count)
         for k in range(s.random_predictors):
             collect_levels(s, k, start, count, shifted(block, SCORE_PLANES[k]), s.score)
-        for b in range(m):
-            for a in range(b + 1):
-                plane = SECOND_PLANES[PREDICTORS * slot_at(s, a)[PREDICTOR] + slot_at(s, b)[PREDICTOR]]
-                values = times_slot(
-                    s, b, start, count, times_slot(s, a, start, count, shifted(block, plane), once), twice
-                )
-                collect(s, a, b, start, count, values, shifted(s.curvature, s.pair_start[a * m + b]))
+        collect_curvature(s, block, start, count)
     s.noise = 4e-15 * (abs(loglik) + s.rows)
     return loglik
 
 
 @routine
-def _factorise_hessian(s: State, lapack: bool) -> bool:
+def factorise_hessian(s: State, lapack: bool) -> bool:
     """H = Q - Λ' curvature Λ."""
     m, factor = s.slot_count, s.factor
     clear(factor, s.factor_size)
@@ -152,7 +155,7 @@ def find_modes(s: State) -> None:
     for _ in range(_MOST_STEPS):
         to_effects(s, s.modes, s.effects)
         times_precision(s, s.modes, s.level_work)
-        joint = 0.5 * dot(s.modes, s.level_work, q) - sweep_rows(s)
+        joint = 0.5 * dot(s.modes, s.level_work, q) - _sweep_rows(s)
         if not (joint <= best + s.noise + 1e-3 * min(length, 1.0) and abs(joint) < 1e200):
             if best < math.inf:
                 length *= 0.5
@@ -170,10 +173,10 @@ def find_modes(s: State) -> None:
             s.value = joint
             return
         lapack = True
-        definite = _factorise_hessian(s, lapack)
+        definite = factorise_hessian(s, lapack)
         if not definite:
             lapack = False
-            _factorise_hessian(s, lapack)
+            factorise_hessian(s, lapack)
         decrement = _newton_step(s)
         to_effects(s, s.step, s.level_work)
         length = math.sqrt(dot(s.level_work, s.level_work, q))

@@ -7,7 +7,7 @@ from dispersio.compiled.memory import Reals, indices_at, shifted
 from dispersio.compiled.vectors import add_scaled, clear, multiply
 from dispersio.engine.state import COUNT, DIAGONAL, FLAT, GAPS, START, STOP, State, slot_at
 
-STRONGEST_SERIAL = 9.0  # atanh of the largest correlation whose precision keeps enough digits
+STRONGEST_SERIAL = 7.5  # atanh of the largest correlation whose precision keeps enough digits
 
 
 @inlined

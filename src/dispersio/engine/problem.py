@@ -50,6 +50,7 @@ class Problem:
     weights: Floats | None = None
     nodes: int = 1  # above 1, adaptive quadrature over the one scalar term
     reach: float = 3.0  # the longest safe step in an effect
+    clipped: bool = False  # log det H takes only the positive part of each row's curvature
 
 
 @dataclass(slots=True)

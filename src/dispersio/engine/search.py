@@ -23,6 +23,8 @@ CONVERGED = 1e-6  # a thousandth of a standard error
 _MOST_STEPS = 400
 _MOST_RENEWALS = 8
 _TIGHT = 1e-9
+# Where rows curve the wrong way, H can near singularity, and the Laplace objective then falls without bound.
+_DEGENERATE = 1e-2
 
 
 @inlined
@@ -100,9 +102,11 @@ def _descend(s: State, renewals: int) -> None:
     direction, origin = s.vector_work, shifted(s.vector_work, size)
     old_gradient, change = shifted(s.vector_work, 2 * size), shifted(s.vector_work, 3 * size)
     newton = s.effect_count == 0 and s.predictors[WIDTH] == size
-    failures = 0
+    failures = lures = 0
     for _ in range(_MOST_STEPS):
         _aim(s, direction)
+        if lures > 4:
+            return
         if not s.decrement > s.tolerance:
             if s.mode_error**2 < 100.0 * s.tolerance:
                 return
@@ -122,6 +126,8 @@ def _descend(s: State, renewals: int) -> None:
             accepted = gain > 1e-4 * length * decrement or (
                 level and dot(s.gradient, direction, size) > -0.8 * decrement
             )
+            if accepted and s.smallest_pivot < _DEGENERATE:
+                accepted, gain, lures = False, -math.inf, lures + 1
             if accepted:
                 break
             _forget_trial(s)
@@ -191,15 +197,17 @@ def _try_boundaries(s: State, best: Reals) -> bool:
 
 
 @routine
-def _measure_hessian(s: State, best: Reals) -> None:
+def _measure_hessian(s: State, best: Reals) -> bool:
     """Replace `covariance` by the inverse of the Hessian, from differences of the gradient.
 
     They are taken along directions in which the search expects unit curvature, so that each has a suitable step.
+    Return whether it was near enough in that for the result to be trusted.
     """
     size = s.parameter_count
     slopes, base = s.vector_work, shifted(s.vector_work, size)
     directions, hessian = shifted(s.square_work, size * size), shifted(s.square_work, 2 * size * size)
-    count = unit_directions(s, directions, hessian)
+    count, flat = unit_directions(s, directions, hessian)
+    count, directions = count - flat, shifted(directions, flat * size)
     known = s.predictors[WIDTH] if s.effect_count == 0 else 0  # parameters whose `information` is exact
     central = s.largest_pivot > 1e4 or s.noise > 1e-7
     copy(base, s.gradient, size)
@@ -224,7 +232,12 @@ def _measure_hessian(s: State, best: Reals) -> None:
         for i in range(j):
             hessian[j * count + i] = hessian[i * count + j] = 0.5 * (hessian[j * count + i] + hessian[i * count + j])
     s.definite = invert_in_place(hessian, count, slopes)
+    surprise = 1.0
+    for j in range(count):
+        surprise = max(surprise, hessian[j * count + j])
     clear(s.covariance, size * size)
+    for j in range(-flat, 0):
+        add_outer(s.covariance, 1.0, shifted(directions, j * size), shifted(directions, j * size), size)
     for j in range(count):
         clear(slopes, size)
         for i in range(count):
@@ -232,6 +245,7 @@ def _measure_hessian(s: State, best: Reals) -> None:
         add_outer(s.covariance, 1.0, shifted(directions, j * size), slopes, size)
     copy(s.parameters, best, size)
     copy(s.gradient, base, size)
+    return surprise < 1e3
 
 
 class Job(Record):
@@ -259,6 +273,7 @@ def _search(s: State, best: Reals, effects: Reals) -> float:
             if not (s.value < math.inf and _try_boundaries(s, best)):
                 break
         if not s.value < math.inf:
+            copy(best, s.parameters, size)
             return math.inf
         _aim(s, s.vector_work)
         measured = s.errors == FULL_HESSIAN and s.effect_count + size > s.predictors[WIDTH]
@@ -274,9 +289,9 @@ def _search(s: State, best: Reals, effects: Reals) -> float:
         if not measured:
             s.definite = 1
             break
-        _measure_hessian(s, best)
+        trusted = _measure_hessian(s, best)
         _aim(s, s.vector_work)
-        if not s.decrement > 10.0 * s.tolerance + 1e-8 or attempt == 3:
+        if (trusted and not s.decrement > 10.0 * s.tolerance + 1e-8) or attempt == 3:
             break
         _evaluate(s, _TIGHT)
     return value

@@ -11,6 +11,7 @@ from numba.extending import get_cython_function_address
 from dispersio.arrays import Floats
 from dispersio.compiled.memory import Filled, address
 from dispersio.engine import layout
+from dispersio.engine.clipped import clipped_laplace
 from dispersio.engine.factor import solve_many
 from dispersio.engine.information import inform
 from dispersio.engine.laplace import add_gradient, laplace
@@ -61,7 +62,7 @@ class Solver:
         prepare = likelihood.family.prepare
         self._state = Filled(
             State,
-            evaluate=(quadrature if problem.nodes > 1 else laplace).address,
+            evaluate=(quadrature if problem.nodes > 1 else clipped_laplace if problem.clipped else laplace).address,
             laplace_modes=find_modes.address,
             laplace_gradient=add_gradient.address,
             inform=inform.address,
@@ -91,6 +92,7 @@ class Solver:
             pair_start=starts[7] + 8 * slots**2,
         )
         self._state.set_real("reach", problem.reach)
+        self._state.set_real("smallest_pivot", 1.0)
         if terms:
             self._lay_out_factor()
             sort_columns(self._state.address, starts[6], len(self._unsorted) // 2)
@@ -98,6 +100,8 @@ class Solver:
             self._state.set_word("node_count", problem.nodes)
             space = np.concatenate([hermite_rule(problem.nodes), np.zeros(problem.nodes * effects)])
             self._state.set_word("nodes", self._keep(space))
+        if problem.clipped:
+            self._state.set_word("spare_factor", self._keep(np.zeros(self._state.word("factor_size"))))
         self._allocate()
 
     def _keep(self, array: Any) -> int:

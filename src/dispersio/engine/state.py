@@ -99,9 +99,11 @@ class State(Record):
     factor_size: int
     tail: int
     factor: Reals
+    spare_factor: Reals
     inverse: Reals  # H⁻¹ on the same pattern
     log_determinant: float
     largest_pivot: float
+    smallest_pivot: float  # among effects that have a prior
 
     # The objective at `parameters`: minus the log-likelihood, without `constant`.
     parameter_count: int
@@ -115,6 +117,7 @@ class State(Record):
     mode_error: float
     linearised: int  # whether the rows and the factor still describe a good point, to predict the next modes from
     own_score: float  # 1, or 0 where quadrature adds the rows' scores itself
+    skips_mixed_pair: int  # whether log det H leaves out the curvature between the mean and the zero part
     evaluations: int
     information: Reals
     crossed: Reals  # (fixed parameter, effect)

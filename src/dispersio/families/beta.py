@@ -71,7 +71,7 @@ class Beta(Family):
     name = "beta"
     scale = "logit"
     support = "unit_interval"
-    shapes = (Shape("phi"),)
+    shapes = (Shape("phi", safe=(0.0, 1e8)),)
     variance_text = "μ(1 − μ)/(1 + φ)"
     density = beta_density
     prepare = prepare_proportions

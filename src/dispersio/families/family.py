@@ -1,5 +1,6 @@
 """What a family must supply. A new one subclasses `Family` in a module of its own and is listed in `registry`."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -21,6 +22,10 @@ class Shape:
     bend: int = 0
     limit: str = ""  # the name of that simpler family
     bounds: tuple[float, float] | None = None
+    # Outside this range the density of a single response can grow without limit. A search that fails there has found
+    # that no maximum exists, and `collapse` says why.
+    safe: tuple[float, float] = (0.0, math.inf)
+    collapse: str = "the model fits those rows exactly. Simplify the model or its dispersion formula"
 
     def value(self, eta: Floats) -> Floats:
         if self.bounds is None:

@@ -1,5 +1,7 @@
 """The gamma distribution. Its parameter is the coefficient of variation, so its shape is k = 1 / cv²."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -42,7 +44,7 @@ class Gamma(Family):
     name = "gamma"
     scale = "log"
     support = "positive"
-    shapes = (Shape("cv"),)
+    shapes = (Shape("cv", safe=(1e-4, math.inf)),)
     variance_text = "(cv · μ)²"
     density = gamma_density
     prepare = prepare_amounts

@@ -1,5 +1,7 @@
 """The normal distribution. A row's `size` is its precision: the variance is sigma² / size."""
 
+import math
+
 import numpy as np
 from scipy import special
 
@@ -37,7 +39,7 @@ class Gaussian(Family):
     name = "gaussian"
     scale = "identity"
     support = "real"
-    shapes = (Shape("sigma"),)
+    shapes = (Shape("sigma", safe=(1e-4, math.inf)),)
     variance_text = "σ²"
     density = gaussian_density
     prepare = prepare_gaussian

@@ -28,6 +28,10 @@ from dispersio.families.planes import ETA, LOG_Y, LOGLIK, MM, MMM, MMS, MS, SHAP
 from dispersio.families.poisson import draw_poisson, prepare_counts
 
 _GENERATIONS = 100_000  # a line of descent lasts a few times √phi generations
+_NOT_A_DISTRIBUTION = (
+    'below 1, at means this low, the formula of the genpois family is no longer a distribution. Use family="compois" '
+    "for counts that vary less than Poisson ones"
+)
 
 
 @Callback
@@ -99,7 +103,7 @@ class GeneralizedPoisson(Family):
     name = "genpois"
     scale = "log"
     support = "count"
-    shapes = (Shape("phi"),)
+    shapes = (Shape("phi", safe=(1.0, math.inf), collapse=_NOT_A_DISTRIBUTION),)
     variance_text = "φμ"
     density = genpois_density
     prepare = prepare_counts

@@ -68,6 +68,8 @@ def _separation(model: Model, parameters: Floats) -> str:
     where = _separated_levels(model, rows) or model.design.name_rows(rows)
     lowest = "1, its least value," if model.family.truncated else "0"
     outcome = "predicted perfectly" if (basis.limit.sides > 0).any() else f"{lowest} throughout"
+    if model.family.truncated and (model.observed.y[rows] > 1).any():
+        outcome = "as skewed as the family can be (a log series)"
     rest = "No estimate is finite." if rows.all() else "The other estimates and their errors hold."
     return (
         f"{model.design.response.name} is {outcome} in {where}, so the estimate of {_infinite(basis, parameters)} is "

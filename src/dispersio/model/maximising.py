@@ -1,6 +1,7 @@
 """Find a model's highest likelihood, or the limiting model where that lies at infinity."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from dispersio.engine.state import FULL_HESSIAN, INFORMATION_ONLY, NO_ERRORS
 from dispersio.errors import DispersioError
 from dispersio.model.basis import Limit
 from dispersio.model.model import DISPERSION, MEAN, ZERO, Model
+from dispersio.model.predictors import fixed_predictor
 from dispersio.model.separation import find_limit
 from dispersio.model.starts import first_start, other_starts, warm_start
 
@@ -19,24 +21,57 @@ _FAR = 10.0  # beyond this a zero or dispersion predictor may be on its way to i
 
 
 def maximise(model: Model, start: Floats | None = None) -> tuple[Model, Solution]:
-    solution = _highest_peak(model, start)
+    first, solution = model, _highest_peak(model, start)
     if solution.converged and not loose(model, solution).any():
         return model, solution
-    for predictor in (MEAN, ZERO, DISPERSION, ZERO):
-        limit = _limit_of(model, solution, predictor)
-        if limit is not None:
-            limiting = model.with_limit(predictor, limit)
-            found = _highest_peak(limiting, _carried_over(model, solution, limiting, predictor))
-            if predictor == MEAN or found.loglik > solution.loglik - 1e-5:
-                model, solution = limiting, found
+    model, solution = _settle(model, solution)
+    if not solution.converged and model.terms and not model.linear and not model.clipped and model.problem().nodes == 1:
+        clipped = replace(first, clipped=True)
+        other, found = _settle(clipped, _highest_peak(clipped, None))
+        if found.converged or not math.isfinite(solution.loglik):
+            model, solution = other, found
     if not solution.converged:
-        solution = _retry(model, solution)
-    if not math.isfinite(solution.loglik):
+        _refuse_collapse(model, solution)
+    if not math.isfinite(solution.loglik) and not model.unbounded:
         raise DispersioError(
             f"No coefficients were found that keep every mean of {model.design.response.name} within the range of the "
             f"{model.family.name} family under the {model.link.name} link. Check the offset and the intercept, or use "
             f'link="{model.family.scale}".'
         )
+    return model, solution
+
+
+def _refuse_collapse(model: Model, solution: Solution) -> None:
+    basis = model.bases[DISPERSION]
+    if basis is None or not model.family.shapes or not basis.engine.width:
+        return
+    shape = model.family.shapes[0]
+    values = shape.value(np.clip(fixed_predictor(basis, solution.parameters), -700, 700)) / model.scale
+    rows = np.broadcast_to((values < shape.safe[0]) | (values > shape.safe[1]), model.design.nobs)
+    if rows.any():
+        raise DispersioError(
+            f"The likelihood of {model.design.response.name} has no maximum: it keeps rising as {shape.name} moves "
+            f"towards the end of its range in {model.design.name_rows(rows)}, because {shape.collapse}."
+        )
+
+
+def _settle(model: Model, solution: Solution) -> tuple[Model, Solution]:
+    """Move to the limiting model wherever a predictor is on its way to infinity, and try other starts if need be."""
+    for last_round in (False, True):
+        for predictor in (MEAN, ZERO, DISPERSION, MEAN, ZERO):
+            if solution.converged and not loose(model, solution).any():
+                return model, solution
+            limit, certain = _limit_of(model, solution, predictor)
+            if limit is not None:
+                limiting = model.with_limit(predictor, limit)
+                found = _highest_peak(
+                    limiting, None if certain else _carried_over(model, solution, limiting, predictor)
+                )
+                if certain or found.loglik > solution.loglik - 1e-5:
+                    model, solution = limiting, found
+        if solution.converged or last_round:
+            break
+        solution = _retry(model, solution)
     return model, solution
 
 
@@ -144,36 +179,40 @@ def _engine_predictor(model: Model, solution: Solution, predictor: int) -> Float
     return fixed if basis.engine.offset is None else fixed + basis.engine.offset
 
 
-def _limit_of(model: Model, solution: Solution, predictor: int) -> Limit | None:
+def _limit_of(model: Model, solution: Solution, predictor: int) -> tuple[Limit | None, bool]:
+    """A new limit for this predictor; and whether the response alone proves it, so that no likelihood need confirm it."""
     basis, observed = model.bases[predictor], model.observed
     if basis is None or basis.engine.matrix is None:
-        return None
+        return None, False
+    eta = _engine_predictor(model, solution, predictor)
+    drifting = (eta > _FAR) * 1.0 - (eta < -_FAR)
+    informative = model.informative_rows(predictor)
     if predictor == MEAN:
         if not model.unbounded and (model.link.name, model.family.scale) != ("log", "logit"):
-            return None
+            return None, False
         lowest, highest = model.family.at_bounds(observed.y, observed.sizes)
-        sides = (highest & model.unbounded) * 1.0 - lowest
+        proven = (highest & model.unbounded) * 1.0 - lowest
+        # A truncated count can have a mean of 0 and still exceed 1: it is then a log-series count.
+        choices = [(proven, True)] + [(np.minimum(drifting, proven).clip(max=0), False)] * model.family.truncated
+    elif predictor == ZERO and model.likelihood.hurdle:
+        choices = [(np.where(observed.y == 0, 1.0, -1.0), True)]
     else:
-        eta = _engine_predictor(model, solution, predictor)
-        sides = np.sign(eta) * (np.abs(eta) > _FAR)
-        if predictor == DISPERSION:
-            sides *= sides == -model.family.shapes[0].bend
-        elif model.likelihood.hurdle:
-            sides = np.where(observed.y == 0, 1.0, -1.0)
-    informative = model.informative_rows(predictor)
-    if predictor != MEAN and model.mean.limit is not None and not model.likelihood.hurdle:
-        certain = model.mean.limit.sides < 0  # zeros whatever the other predictors are
-        informative = ~certain if informative is None else informative & ~certain
-    limit = find_limit(basis, sides, informative)
-    if limit is None or (basis.limit is not None and np.array_equal(limit.sides, basis.limit.sides)):
-        return None
-    return limit
+        choices = [(drifting if predictor == ZERO else drifting * (drifting == -model.family.shapes[0].bend), False)]
+        if model.mean.limit is not None and not model.family.truncated:
+            zeros = model.mean.limit.sides < 0  # whatever the other predictors are
+            informative = ~zeros if informative is None else informative & ~zeros
+    known = 0 if basis.limit is None else np.count_nonzero(basis.limit.sides)
+    for sides, certain in choices:
+        limit = find_limit(basis, sides, informative)
+        if limit is not None and np.count_nonzero(limit.sides) > known:
+            return limit, certain
+    return None, False
 
 
 def _carried_over(model: Model, solution: Solution, limiting: Model, predictor: int) -> Floats | None:
     """A start for the limiting model that keeps to the same peak."""
     old, new = model.bases[predictor], limiting.bases[predictor]
-    if predictor == MEAN or old is None or new is None or new.columns is None:
+    if old is None or new is None or new.columns is None:
         return None
     own = new.columns.regress(solution.parameters[old.own] @ old.engine.matrix)
     return warm_start(limiting, np.r_[solution.parameters[: old.first], own, solution.parameters[old.own.stop :]])

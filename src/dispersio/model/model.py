@@ -35,6 +35,7 @@ class Model:
     # A linear model's response reaches the engine as (y - shift) / scale, so that units and origin cost no digits.
     shift: Floats | None = None
     scale: float = 1.0
+    clipped: bool = False  # see engine.clipped: used only where the usual approximation has no maximum
 
     @property
     def family(self) -> Family:
@@ -126,7 +127,10 @@ class Model:
         nodes = 1 if self.likelihood.olre_nodes else int(self.options.quadrature or 1)
         reach = 3.0 if self.unbounded or self.link.name == "log" else math.inf
         size, weights = self.observed.size, self.observed.weights
-        return Problem(self.likelihood, self.design.nobs, tuple(predictors), tuple(terms), size, weights, nodes, reach)
+        rows = self.design.nobs
+        return Problem(
+            self.likelihood, rows, tuple(predictors), tuple(terms), size, weights, nodes, reach, self.clipped
+        )
 
     def informative_rows(self, predictor: int) -> Mask | None:
         rows = self.observed.informative

@@ -59,7 +59,7 @@ def values_at(model: Model, parameters: Floats) -> Floats:
             continue
         values = basis.finite(parameters)
         if basis.part is None:
-            values = model.likelihood.shapes[k - DISPERSION].value(values)
+            values = model.likelihood.shapes[k - DISPERSION].value(np.clip(values, -700, 700))
             if basis.engine.bend:
                 values = np.where(parameters[..., basis.own] == 0, 0 if basis.engine.bend > 0 else np.inf, values)
         columns.append(np.sqrt(values) if basis is model.olre_shape else values)

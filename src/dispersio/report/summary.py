@@ -24,6 +24,8 @@ def method_name(model: Model) -> str:
     if not model.mixed or model.linear:
         return "maximum likelihood"
     nodes = model.options.quadrature or 1
+    if model.clipped:
+        return "maximum likelihood (Laplace with each row's curvature kept positive; the usual form has no maximum here)"
     if nodes == 1:
         return "maximum likelihood (Laplace)"
     groups = "Laplace for the groups; " * bool(model.olre_shape and model.terms)
