@@ -10,6 +10,7 @@ import numpy as np
 from dispersio.arrays import Floats
 from dispersio.errors import DispersioError
 from dispersio.formula import Formula
+from dispersio.inference.plain_check import PlainCheck, check_plain, is_plain
 from dispersio.inference.r2_variances import Variances, approximation, is_noise, needs_null, row_shares, variances_at
 from dispersio.inference.wald import checked_level
 from dispersio.model import Estimate, Refits, respecify
@@ -48,6 +49,8 @@ class RSquared:
     replicates: int = 0
     failed: int = 0
     seed: int | None = None
+    dispersion: PlainCheck | None = None  # of a plain Poisson or binomial fit
+    olre: "RSquared | None" = None  # the OLRE model's, where that fit is overdispersed
 
 
 def null_estimate(estimate: Estimate, *, offset: bool = True) -> Estimate:
@@ -113,6 +116,16 @@ def r_squared(estimate: Estimate, method: str = "lognormal") -> RSquared:
     )
 
 
+def checked_r_squared(estimate: Estimate, method: str) -> RSquared:
+    """A plain family leaves the extra variance out of the total, which inflates R² (Harrison 2014)."""
+    found = r_squared(estimate, method)
+    if not is_plain(estimate):
+        return found
+    check = check_plain(estimate)
+    honest = r_squared(respecify(estimate, olre=True, quadrature=None), method) if check.overdispersed else None
+    return replace(found, dispersion=check, olre=honest)
+
+
 def with_intervals(
     found: RSquared, estimate: Estimate, replicates: int, level: float, seed: int | None, executor: Executor | None
 ) -> RSquared:
@@ -121,14 +134,21 @@ def with_intervals(
     if family.quasi:
         remedy = "betabinomial" if family.has_trials else "nbinom1"
         raise DispersioError(f'A quasi family has no distribution to bootstrap from. Use family="{remedy}".')
+    if estimate.model.observed.weights is not None and not np.isin(estimate.model.observed.weights, (0, 1)).all():
+        raise DispersioError(
+            "A bootstrap draws one response for each row, so with weights its intervals for R² would be wrong. "
+            "If the weights are frequencies, repeat each row that many times instead."
+        )
     models = filter(None, (estimate, null_for(estimate, found.method)))
     simulation = Simulation(estimate, functools.partial(_statistic, found.method), models)
     run = parametric_bootstrap(simulation, replicates, resolve_seed(seed), executor)
     values = run.values[np.isfinite(run.values).all(axis=1)]
     ends = np.quantile(values, [tail, 1 - tail], axis=0).T.tolist() if len(values) else [[math.nan] * 2] * 3
     intervals = {name: (low, high) for name, (low, high) in zip(("marginal", "conditional", "icc"), ends, strict=True)}
-    counts = {"replicates": len(values), "failed": replicates - len(values), "seed": run.seed}
-    return replace(found, intervals=intervals, level=level, **counts)  # type: ignore[arg-type]
+    worked = len(values)
+    return replace(
+        found, intervals=intervals, level=level, replicates=worked, failed=replicates - worked, seed=run.seed
+    )
 
 
 def _statistic(method: str, full: Refits, null: Refits | None = None) -> Floats:
