@@ -9,6 +9,7 @@ from scipy import special
 from dispersio.arrays import Floats
 from dispersio.errors import DispersioError
 from dispersio.inference.new_rows import NewRows
+from dispersio.inference.results import require_distribution
 from dispersio.inference.wald import critical_value, degrees_of_freedom
 from dispersio.model.model import DISPERSION, MEAN, ZERO
 from dispersio.resample import run_in_order, stream
@@ -45,9 +46,7 @@ def trials_of(rows: NewRows, newdata: Any, trials: Any) -> Floats:
 def response_limits(rows: NewRows, size: Floats, level: float, seed: int) -> Floats:
     """(2, rows), as proportions for binomial families. The zero part's coefficients and the shapes are taken as known."""
     model, family = rows.model, rows.model.family
-    if family.quasi:
-        remedy = "betabinomial" if family.has_trials else "nbinom1"
-        raise DispersioError(f'A quasi family has no distribution for a new response. Use family="{remedy}".')
+    require_distribution(model, "a prediction interval")
     eta = rows.predictors[MEAN]
     variance = (eta.slopes**2).sum(axis=0) + rows.known_covariance(MEAN, MEAN) + rows.unknown_variance(MEAN, True)
     if model.linear:

@@ -14,6 +14,7 @@ from dispersio.errors import DispersioError
 from dispersio.families.links import LINKS, Link
 from dispersio.inference.new_responses import response_limits, trials_of
 from dispersio.inference.new_rows import NewRows, Varying
+from dispersio.inference.results import noted
 from dispersio.inference.wald import checked_choice, checked_level, critical_value, degrees_of_freedom
 from dispersio.model import Estimate
 from dispersio.model.basis import SATURATED
@@ -50,9 +51,8 @@ def predict(
         columns[2:] = response_limits(rows, trials_of(rows, newdata, trials), level, attrs["seed"])
     values = np.full((4, len(rows.design.complete)), np.nan)
     values[:, rows.design.complete] = columns
-    frame = pd.DataFrame(values.T, rows.design.row_labels, ["estimate", "se", "lower", "upper"], copy=False)
-    frame.attrs = attrs
-    return frame
+    notes = [groups and f"Random effects: {groups}.", "The interval is for a new response." * (interval == "prediction")]
+    return noted(dict(zip(("estimate", "se", "lower", "upper"), values, strict=True)), notes, rows.design.row_labels, **attrs)
 
 
 def _check(model: Model, scale: str, average: bool, level: float, interval: str) -> None:
@@ -72,7 +72,7 @@ def _meaning(model: Model, conditional: bool, average: bool) -> str | None:
         return None
     if conditional:
         return f"each row's own groups; {'averaged over groups' if average else 'a typical group'} for a new one"
-    return "averaged over groups" if average else "a typical group (random effects of 0)"
+    return "averaged over groups" if average else "0, for a typical group"
 
 
 def _mean_columns(rows: NewRows, scale: str, average: bool, level: float) -> Floats:
