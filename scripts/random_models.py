@@ -104,7 +104,7 @@ def main(count=10_000, first=0):
         slowest = max(slowest, (time.process_time() - began) * (seed >= first + 500))  # the first ones compile
     faulthandler.cancel_dump_traceback_later()
     for name, seeds in sorted(outcomes.items()):
-        print(f"{len(seeds):6} {name}", "" if name.startswith(("fitted", "refused")) else f"(seeds {seeds[:40]})")
+        print(f"{len(seeds):6} {name}", "" if name.startswith(("fitted", "refused")) else f"(seeds {seeds[:20]})")
     print(f"slowest: {slowest:.2f} s")
     faults = [name for name in outcomes if not name.startswith(("fitted", "refused", "not_converged"))]
     return bool(faults) or len(outcomes["not_converged"]) > count / 1000

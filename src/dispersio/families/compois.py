@@ -36,6 +36,7 @@ _DEPTH = 40.0  # sums run until the log mass has fallen this far
 _LANES = 16  # sums take a multiple of this many terms, so that vector loops leave no remainder
 # For each term of a row's sums: its k, its weight in the sum, its bend and its mass.
 _STEP, _WEIGHT, _BEND, _MASS, _SPACE = range(0, 5 * WIDENING_COUNT, WIDENING_COUNT)
+_TWO_VALUES = 'each count is one of the two whole numbers beside its mean. For presence or absence use family="binomial"'
 
 
 @inlined
@@ -179,7 +180,7 @@ class ConwayMaxwellPoisson(Family):
     name = "compois"
     scale = "log"
     support = "count"
-    shapes = (Shape("phi"),)
+    shapes = (Shape("phi", safe=(0.05, math.inf), collapse=_TWO_VALUES),)
     variance_text = "about φμ"
     density = compois_density
 

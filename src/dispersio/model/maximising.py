@@ -1,6 +1,7 @@
 """Find a model's highest likelihood, or the limiting model where that lies at infinity."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -61,14 +62,14 @@ def _settle(model: Model, solution: Solution) -> tuple[Model, Solution]:
         for predictor in (MEAN, ZERO, DISPERSION, MEAN, ZERO):
             if solution.converged and not loose(model, solution).any():
                 return model, solution
-            limit, certain = _limit_of(model, solution, predictor)
-            if limit is not None:
+            for limit, certain in _limits_of(model, solution, predictor):
                 limiting = model.with_limit(predictor, limit)
                 found = _highest_peak(
                     limiting, None if certain else _carried_over(model, solution, limiting, predictor)
                 )
                 if certain or found.loglik > solution.loglik - 1e-5:
                     model, solution = limiting, found
+                    break
         if solution.converged or last_round:
             break
         solution = _retry(model, solution)
@@ -179,21 +180,21 @@ def _engine_predictor(model: Model, solution: Solution, predictor: int) -> Float
     return fixed if basis.engine.offset is None else fixed + basis.engine.offset
 
 
-def _limit_of(model: Model, solution: Solution, predictor: int) -> tuple[Limit | None, bool]:
-    """A new limit for this predictor; and whether the response alone proves it, so that no likelihood need confirm it."""
+def _limits_of(model: Model, solution: Solution, predictor: int) -> Iterator[tuple[Limit, bool]]:
+    """New limits for this predictor, and whether the response alone proves each; if not, the likelihood must."""
     basis, observed = model.bases[predictor], model.observed
     if basis is None or basis.engine.matrix is None:
-        return None, False
+        return
     eta = _engine_predictor(model, solution, predictor)
     drifting = (eta > _FAR) * 1.0 - (eta < -_FAR)
     informative = model.informative_rows(predictor)
     if predictor == MEAN:
         if not model.unbounded and (model.link.name, model.family.scale) != ("log", "logit"):
-            return None, False
+            return
         lowest, highest = model.family.at_bounds(observed.y, observed.sizes)
         proven = (highest & model.unbounded) * 1.0 - lowest
         # A truncated count can have a mean of 0 and still exceed 1: it is then a log-series count.
-        choices = [(proven, True)] + [(np.minimum(drifting, proven).clip(max=0), False)] * model.family.truncated
+        choices = [(proven, True)] + [(np.minimum(-1.0 * (eta < edge), proven), False) for edge in (-_FAR, 0, math.inf) if model.family.truncated]
     elif predictor == ZERO and model.likelihood.hurdle:
         choices = [(np.where(observed.y == 0, 1.0, -1.0), True)]
     else:
@@ -205,8 +206,7 @@ def _limit_of(model: Model, solution: Solution, predictor: int) -> tuple[Limit |
     for sides, certain in choices:
         limit = find_limit(basis, sides, informative)
         if limit is not None and np.count_nonzero(limit.sides) > known:
-            return limit, certain
-    return None, False
+            yield limit, certain
 
 
 def _carried_over(model: Model, solution: Solution, limiting: Model, predictor: int) -> Floats | None:
