@@ -1,7 +1,90 @@
-"""A fit's intervals, tests, marginal means and predictions."""
+"""A fit's intervals, tests and predictions, and the calls that take several fits."""
 
-from dispersio.api.base import FitBase
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any, Self
+
+import pandas as pd
+
+from dispersio.api.margins import Marginal
+from dispersio.inference.bootstrap import Bootstrap, bootstrap
+from dispersio.inference.intervals import confidence_intervals
+from dispersio.inference.prediction import predict
+from dispersio.inference.term_tests import single_deletions, term_table
 
 
-class Inferring(FitBase):
-    pass
+class Inferring(Marginal):
+    def predict(
+        self,
+        newdata: Any = None,
+        *,
+        scale: str = "response",
+        conditional: bool = False,
+        average: bool = False,
+        level: float = 0.95,
+        interval: str = "confidence",
+        trials: Any = None,
+        seed: int | None = None,
+    ) -> pd.DataFrame:
+        """`estimate`, `se`, `lower` and `upper` for each row. By default for a typical group: random effects of 0.
+
+        Args:
+            newdata: Any table that `fit` takes; by default the rows fitted. A row with a missing value gives NaN.
+            scale: `"response"` or `"link"`; for the two parts of a fit with `zi`, `"count"`, `"zero"` or `"zero_link"`.
+            conditional: Use each row's own groups. An unseen group gets the population's value and a wider interval.
+            average: Average the mean over groups and the OLRE. Under a log link that exceeds a typical group's mean.
+            level: Of the interval.
+            interval: `"confidence"` for the mean, or `"prediction"` for a new response.
+            trials: For a prediction interval of a proportion: a number, an array or the name of a column.
+            seed: Of the draws behind a prediction interval. Without one, it is drawn and recorded in `attrs`.
+        """
+        groups = {"conditional": conditional, "average": average}
+        return predict(
+            self.estimate, newdata, scale=scale, level=level, interval=interval, trials=trials, seed=seed, **groups
+        )
+
+    def confint(
+        self,
+        method: str = "wald",
+        level: float = 0.95,
+        *,
+        parameters: str | Sequence[str] | None = None,
+        replicates: int = 1000,
+        seed: int | None = None,
+        executor: Executor | None = None,
+    ) -> pd.DataFrame:
+        """`estimate`, `lower` and `upper` for each coefficient of the mean.
+
+        Args:
+            method: `"wald"`, `"profile"` or `"bootstrap"`.
+            level: Of the intervals.
+            parameters: Names, or `"all"` to add the SDs, correlations, dispersion parameters and the zero part.
+            replicates: Refits for the bootstrap.
+            seed: Of the bootstrap. Without one, it is drawn and recorded in `attrs`.
+            executor: Where the bootstrap runs. By default, on all cores.
+        """
+        return confidence_intervals(self.estimate, method, level, parameters, replicates, seed, executor)
+
+    def bootstrap(
+        self, statistic: Callable[[Self], Any], replicates: int = 1000, *, level: float = 0.95, seed: int | None = None
+    ) -> Bootstrap:
+        """The parametric bootstrap of a function that takes a fit and gives a number, or a list, dict or Series of them.
+
+        The result has a `table` of `estimate`, `bias`, `se`, `lower` and `upper`, and the `replicates` themselves.
+        """
+        return bootstrap(self.estimate, statistic, type(self), replicates, level, seed)
+
+    def anova(self, type: int = 2, *, test: str | None = None, part: str = "mean") -> pd.DataFrame:
+        """A test of each term, as in `car::Anova` and lmerTest.
+
+        Args:
+            type: 2 tests a term after those that do not contain it; 3 after all others, with sum-to-zero contrasts.
+            test: `"lr"`, `"wald"` or `"F"`. By default F where a scale is estimated, the likelihood ratio for other
+                GLMs and under separation, and otherwise Wald.
+            part: `"mean"`, `"zi"` or `"dispersion"`.
+        """
+        return term_table(self.estimate, type, test, part)
+
+    def drop1(self, part: str = "mean") -> pd.DataFrame:
+        """Refit without each term that no other contains, in the `"mean"`, `"zi"`, `"dispersion"` or `"random"` part."""
+        return single_deletions(self.estimate, part)

@@ -56,12 +56,19 @@ def failure_note(failed: int, total: int) -> list[str]:
 
 
 def bootstrap(
-    estimate: Estimate, statistic: Callable[[Estimate], Any], replicates: int, level: float, seed: int | None
+    estimate: Estimate,
+    statistic: Callable[[Any], Any],
+    as_fit: Callable[[Estimate], Any],
+    replicates: int,
+    level: float,
+    seed: int | None,
 ) -> Bootstrap:
     """The refits run on all cores, and the statistic in the caller's thread, so it need not be safe for threads."""
+    if not callable(statistic):
+        raise DispersioError(f'statistic is a function of a fit, such as lambda fit: fit.coef["x"]; not {statistic!r}.')
     require_distribution(estimate.model, "a bootstrap")
     count, level, used = checked_replicates(replicates, LEAST_REPLICATES), checked_level(level), resolve_seed(seed)
-    names, observed = _named(statistic(estimate))
+    names, observed = _named(statistic(as_fit(estimate)))
     size = max(1, min(_CHUNK_ROWS // estimate.nobs, _LARGEST_CHUNK))
 
     def refits_from(first: int) -> list[Estimate | None]:
@@ -72,7 +79,7 @@ def bootstrap(
     chunks = run_in_order(refits_from, range(0, count, size))
     with progress("Refitting", count) as advance, contextlib.closing(chunks):
         for chunk in chunks:
-            values += [_named(statistic(found))[1] for found in chunk if found is not None]
+            values += [_named(statistic(as_fit(found)))[1] for found in chunk if found is not None]
             advance(len(chunk))
     if len(values) < 2:
         raise DispersioError(f"{count - len(values)} of {count} refits to simulated responses failed. Simplify the model.")
