@@ -7,10 +7,15 @@ from typing import Any, Self
 import pandas as pd
 
 from dispersio.api.margins import Marginal
+from dispersio.api.naming import named_estimates
 from dispersio.inference.bootstrap import Bootstrap, bootstrap
 from dispersio.inference.intervals import confidence_intervals
+from dispersio.inference.likelihood_ratio import compare_nested
 from dispersio.inference.prediction import predict
+from dispersio.inference.side_by_side import side_by_side
 from dispersio.inference.term_tests import single_deletions, term_table
+from dispersio.inference.wald import checked_choice
+from dispersio.report.publication import FORMATS, publish
 
 
 class Inferring(Marginal):
@@ -88,3 +93,56 @@ class Inferring(Marginal):
     def drop1(self, part: str = "mean") -> pd.DataFrame:
         """Refit without each term that no other contains, in the `"mean"`, `"zi"`, `"dispersion"` or `"random"` part."""
         return single_deletions(self.estimate, part)
+
+
+def anova(
+    *fits: Any,
+    method: str = "asymptotic",
+    replicates: int = 1000,
+    seed: int | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """Test nested fits, each against the next smaller: by the likelihood ratio, or by F where a GLM estimates a scale.
+
+    `p_value` allows for a variance, theta or zero part that is tested at the edge of its range; `p_chisq` is R's plain
+    value. REML fits are refitted by maximum likelihood. Fits that are not nested or use other rows are refused.
+
+    Args:
+        fits: Two or more fits, or one list or dict of them.
+        method: `"asymptotic"`, or `"bootstrap"` to simulate the ratio's distribution from the smaller fit.
+        replicates: Responses to simulate.
+        seed: Of the bootstrap. Without one, it is drawn and recorded in `attrs`.
+        executor: Where the bootstrap runs. By default, on all cores.
+    """
+    return compare_nested(named_estimates(fits[0] if len(fits) == 1 else fits, "anova"), method, replicates, seed, executor)
+
+
+def model_table(
+    fits: Any,
+    format: str = "markdown",
+    *,
+    uncertainty: str = "se",
+    ratios: bool = False,
+    stars: bool = False,
+    digits: int = 3,
+    level: float = 0.95,
+    seed: int = 1,
+) -> Any:
+    """Fits side by side, with their random effects, dispersion, R², AIC and rows under the coefficients.
+
+    Args:
+        fits: A dict of name to fit, a list of fits, or one fit.
+        format: `"markdown"`, `"html"` or `"latex"` for text, or `"frame"` for the numbers, a row for each.
+        uncertainty: What stands in brackets: `"se"` or `"interval"`.
+        ratios: Give rate or odds ratios in place of coefficients on a log or logit scale.
+        stars: Mark p-values under 0.05, 0.01 and 0.001.
+        digits: Significant digits.
+        level: Of the intervals.
+        seed: Of the bootstrap that measures a mixed model's dispersion.
+    """
+    checked_choice("format", format, (*FORMATS, "frame"))
+    estimates = named_estimates(fits, "model_table")
+    if not isinstance(fits, Mapping):  # formulas are too long to head a column
+        estimates = {f"Model {number}": estimate for number, estimate in enumerate(estimates.values(), 1)}
+    frame = side_by_side(estimates, ratios, level, seed)
+    return frame if format == "frame" else publish(frame, format, uncertainty, stars, digits)
