@@ -114,7 +114,9 @@ def anova(
         seed: Of the bootstrap. Without one, it is drawn and recorded in `attrs`.
         executor: Where the bootstrap runs. By default, on all cores.
     """
-    return compare_nested(named_estimates(fits[0] if len(fits) == 1 else fits, "anova"), method, replicates, seed, executor)
+    return compare_nested(
+        named_estimates(fits[0] if len(fits) == 1 else fits, "anova"), method, replicates, seed, executor
+    )
 
 
 def model_table(

@@ -24,5 +24,10 @@ def named_estimates(fits: Any, call: str) -> dict[str, Estimate]:
 
 def _options(estimate: Estimate) -> str:
     model, zi, dispersion = estimate.model, estimate.design.zi_formula, estimate.design.dispersion_formula
-    named = [model.family.name, model.options.olre and "OLRE", zi and f"zi {zi}", dispersion and f"dispersion {dispersion}"]
+    named = [
+        model.family.name,
+        model.options.olre and "OLRE",
+        zi and f"zi {zi}",
+        dispersion and f"dispersion {dispersion}",
+    ]
     return ", ".join(name for name in named if isinstance(name, str))

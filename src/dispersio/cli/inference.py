@@ -135,7 +135,9 @@ def pairs(
     by: By = None,
     at: At = None,
     scale: Annotated[str, shared.option("--scale", "response (ratios), difference or link.", "NAME")] = "response",
-    adjust: Annotated[str, shared.option("--adjust", "tukey (the default), holm, bonferroni or none.", "NAME")] = "tukey",
+    adjust: Annotated[
+        str, shared.option("--adjust", "tukey (the default), holm, bonferroni or none.", "NAME")
+    ] = "tukey",
     reverse: Annotated[bool, shared.option("--reverse", "Set later levels against earlier ones.")] = False,
     slope: Annotated[str | None, shared.option("--slope", "Compare this covariate's slopes.", "COLUMN")] = None,
     part: Part = "mean",
@@ -160,13 +162,19 @@ def slopes(
 
 def predict(
     request: _Request,
-    newdata: Annotated[str | None, typer.Argument(metavar="[NEWDATA]", help="The rows to predict; by default TABLE's.")] = None,
+    newdata: Annotated[
+        str | None, typer.Argument(metavar="[NEWDATA]", help="The rows to predict; by default TABLE's.")
+    ] = None,
     out: Annotated[str | None, shared.option("--out", "Write the CSV here, not to standard output.", "FILE")] = None,
     new_sheet: Annotated[str | None, shared.option("--new-sheet", "The sheet of NEWDATA.", "NAME")] = None,
-    scale: Annotated[str, shared.option("--scale", "response (the default), link, count or zero.", "NAME")] = "response",
+    scale: Annotated[
+        str, shared.option("--scale", "response (the default), link, count or zero.", "NAME")
+    ] = "response",
     conditional: Annotated[bool, shared.option("--conditional", "Use each row's own groups.")] = False,
     average: Annotated[bool, shared.option("--average", "Average over groups.")] = False,
-    interval: Annotated[str, shared.option("--interval", "confidence (the default) or prediction.", "NAME")] = "confidence",
+    interval: Annotated[
+        str, shared.option("--interval", "confidence (the default) or prediction.", "NAME")
+    ] = "confidence",
     trials: Annotated[str | None, shared.option("--trials", "For a new proportion's interval.", "N|COLUMN")] = None,
     level: Level = 0.95,
     seed: shared.Seed = shared.DEFAULT_SEED,

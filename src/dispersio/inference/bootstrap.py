@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dispersio.arrays import Floats
+from dispersio.diagnostics.tally import is_tally, unrolled
 from dispersio.errors import DispersioError
 from dispersio.inference.results import noted, require_distribution, warned
 from dispersio.inference.wald import checked_level
@@ -41,6 +42,18 @@ class Bootstrap:
         return {"table": plain(self.table.reset_index().to_dict("records")), **counts}
 
 
+def to_simulate_from(estimate: Estimate) -> Estimate:
+    """A row that stands for several must be drawn as several, or the refits would vary too much."""
+    require_distribution(estimate.model, "a bootstrap")
+    weights = estimate.model.observed.weights
+    if weights is not None and not is_tally(estimate) and not np.isin(weights, (0, 1)).all():
+        raise DispersioError(
+            "Weights that are not whole numbers describe no way to draw new responses, which a bootstrap needs. "
+            "Use Wald or profile intervals, and asymptotic tests."
+        )
+    return unrolled(estimate)
+
+
 def percentiles(values: Floats, level: float) -> Floats:
     """(column, 2): the order statistics at (count + 1) × each tail, leaving out NaN. They may be infinite."""
     ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
@@ -66,7 +79,7 @@ def bootstrap(
     """The refits run on all cores, and the statistic in the caller's thread, so it need not be safe for threads."""
     if not callable(statistic):
         raise DispersioError(f'statistic is a function of a fit, such as lambda fit: fit.coef["x"]; not {statistic!r}.')
-    require_distribution(estimate.model, "a bootstrap")
+    estimate = to_simulate_from(estimate)
     count, level, used = checked_replicates(replicates, LEAST_REPLICATES), checked_level(level), resolve_seed(seed)
     names, observed = _named(statistic(as_fit(estimate)))
     size = max(1, min(_CHUNK_ROWS // estimate.nobs, _LARGEST_CHUNK))
@@ -82,7 +95,9 @@ def bootstrap(
             values += [_named(statistic(as_fit(found)))[1] for found in chunk if found is not None]
             advance(len(chunk))
     if len(values) < 2:
-        raise DispersioError(f"{count - len(values)} of {count} refits to simulated responses failed. Simplify the model.")
+        raise DispersioError(
+            f"{count - len(values)} of {count} refits to simulated responses failed. Simplify the model."
+        )
     if any(len(row) != len(observed) for row in values):
         raise DispersioError("The statistic must give the same number of values for every fit.")
     draws = pd.DataFrame(np.array(values), columns=names)

@@ -74,5 +74,7 @@ def sum_coded(design: Design, part: Part) -> Part:
     matrix = np.vstack(blocks)
     if not (spans(matrix, part.matrix) and spans(part.matrix, matrix)):
         raise DispersioError("Type III tests need every term that an interaction contains. Add them, or use type=2.")
-    names = tuple(f"{term.label}{j + 1}" if term.factors else term.label for term in terms for j in range(len(term.columns)))
+    names = tuple(
+        f"{term.label}{j + 1}" if term.factors else term.label for term in terms for j in range(len(term.columns))
+    )
     return replace(part, names=names, matrix=matrix, terms=tuple(terms))

@@ -11,8 +11,8 @@ from scipy import special
 
 from dispersio.arrays import Floats
 from dispersio.errors import DispersioError
-from dispersio.inference.bootstrap import LEAST_REPLICATES, failure_note, percentiles
-from dispersio.inference.results import noted, require_distribution, warned
+from dispersio.inference.bootstrap import LEAST_REPLICATES, failure_note, percentiles, to_simulate_from
+from dispersio.inference.results import noted, warned
 from dispersio.inference.wald import checked_choice, checked_level
 from dispersio.model import Estimate, Refits
 from dispersio.model.curvature import with_full_covariance
@@ -48,7 +48,11 @@ def confidence_intervals(
     else:
         attrs["seed"] = seed = resolve_seed(seed)
         ends, notes = _bootstrap(estimate, chosen, values, level, replicates, seed, executor)
-    columns = {"estimate": np.array([values[quantity] for quantity in chosen]), "lower": ends[:, 0], "upper": ends[:, 1]}
+    columns = {
+        "estimate": np.array([values[quantity] for quantity in chosen]),
+        "lower": ends[:, 0],
+        "upper": ends[:, 1],
+    }
     return noted(columns, notes, pd.Index([quantity.label for quantity in chosen], name="term"), **attrs)
 
 
@@ -82,9 +86,12 @@ def _wald(
             row[:] = others[quantity]
         else:
             row[:] = values[quantity] + margins * errors[quantity.predictor][quantity.index[0]]
-    lacking = [q.label for q, row in zip(chosen, ends, strict=True) if np.isnan(row).any() and not math.isnan(values[q])]
+    lacking = [
+        q.label for q, row in zip(chosen, ends, strict=True) if np.isnan(row).any() and not math.isnan(values[q])
+    ]
     note = f'At the edge of its range there is no Wald interval ({listing(lacking)}): use method="profile".'
-    return ends, [note] * bool(lacking)
+    model, normal = estimate.model, "As in R, these use the normal quantile; coefficients() has the wider t intervals."
+    return ends, [note] * bool(lacking) + [normal] * (model.like_lmer or (model.classical and model.family.scaled))
 
 
 def _wald_on_own_scales(estimate: Estimate, margins: Floats) -> dict[Quantity, Floats]:
@@ -125,7 +132,9 @@ def _profile(estimate: Estimate, chosen: list[Quantity], cutoff: float) -> tuple
     ends = np.array(found).reshape(-1, 2)
     failed = [q.label for q, row in zip(chosen, ends, strict=True) if np.isnan(row).any() and not math.isnan(values[q])]
     if failed:
-        notes.append(warned(f'The profile of {listing(failed)} could not be followed to an end. Try method="bootstrap".'))
+        notes.append(
+            warned(f'The profile of {listing(failed)} could not be followed to an end. Try method="bootstrap".')
+        )
     if any(profiler.found_higher for profiler in profilers.values()):
         text = "A profile found a higher likelihood than the fit's, so there are several peaks and these intervals "
         notes.append(warned(text + "describe a lower one. Simplify the model."))
@@ -146,8 +155,8 @@ def _bootstrap(
     seed: int,
     executor: Executor | None,
 ) -> tuple[Floats, list[str]]:
+    estimate = to_simulate_from(estimate)
     model = estimate.model
-    require_distribution(model, "a bootstrap")
     count = checked_replicates(replicates, LEAST_REPLICATES)
     found = parametric_bootstrap(Simulation(estimate, _all_values), count, seed, executor)
     places = {quantity: j for j, quantity in enumerate(values)}
@@ -168,4 +177,5 @@ def _bootstrap(
                 far = max(_RUNAWAY / np.abs(basis.part.matrix[j]).max(), 6 * errors[quantity.predictor][j])
                 row[:] = np.where(np.abs(row - value) > far, np.copysign(np.inf, row - value), row)
     note = f'An infinite coefficient is so in every refit ({listing(lacking)}): use method="profile".'
-    return ends, [*[note] * bool(lacking), *failure_note(found.failed, count)]
+    method = f"Percentile intervals from {len(found.values):,} refits, seed {seed}."
+    return ends, [method, *[note] * bool(lacking), *failure_note(found.failed, count)]

@@ -11,9 +11,9 @@ from scipy import special
 
 from dispersio.arrays import Floats
 from dispersio.errors import DispersioError
-from dispersio.inference.bootstrap import LEAST_REPLICATES, failure_note
+from dispersio.inference.bootstrap import LEAST_REPLICATES, failure_note, to_simulate_from
 from dispersio.inference.nesting import Nesting, nesting_of
-from dispersio.inference.results import noted, require_distribution, warned
+from dispersio.inference.results import noted, warned
 from dispersio.inference.wald import checked_choice
 from dispersio.model import Estimate, Refits
 from dispersio.model.profile import by_maximum_likelihood, highest_loglik
@@ -35,7 +35,9 @@ def deviance_gain(smaller: Estimate, larger: Estimate, what: str) -> float:
     else:
         gain, unit = 2 * (highest_loglik(larger) - highest_loglik(smaller)), 1.0
     if not (smaller.converged and larger.converged) or gain < -_CLEARLY_LOWER * unit:
-        warned(f"There is no test of {what}, because one of its two fits did not reach its maximum. Simplify the model.")
+        warned(
+            f"There is no test of {what}, because one of its two fits did not reach its maximum. Simplify the model."
+        )
         return math.nan
     return gain if gain > _ROUNDING * unit else 0.0
 
@@ -55,7 +57,9 @@ def boundary_notes(nestings: list[Nesting]) -> list[str]:
     if any(nesting.boundaries for nesting in nestings):
         notes.append("p_value allows for a parameter tested at the edge of its range; p_chisq does not, as in R.")
     if any(nesting.boundaries > 1 or nesting.vanishing for nesting in nestings):
-        notes.append('With several such parameters it is approximate: anova(..., method="bootstrap") is the sound test.')
+        notes.append(
+            'With several such parameters it is approximate: anova(..., method="bootstrap") is the sound test.'
+        )
     return notes
 
 
@@ -78,8 +82,6 @@ def compare_nested(
     nestings = [nesting_of(*pair, label) for pair, label in zip(pairs, labels, strict=True)]
     sizes = np.array([estimate.n_parameters for estimate in estimates])
     df = np.r_[np.nan, np.diff(sizes)]
-    if method == "bootstrap":
-        require_distribution(estimates[0].model, "a bootstrap")
     gains = np.array([np.nan, *(deviance_gain(*pair, label[1]) for pair, label in zip(pairs, labels, strict=True))])
     if method == "asymptotic" and all(map(has_free_scale, estimates)):
         largest = estimates[-1]
@@ -96,7 +98,7 @@ def compare_nested(
     if method == "bootstrap":
         count, attrs["seed"] = checked_replicates(replicates, LEAST_REPLICATES), (seed := resolve_seed(seed))
         notes.append(f"p_value is from {count:,} responses simulated from the smaller fit, seed {seed}.")
-        for j, (smaller, larger) in enumerate(pairs):
+        for j, (smaller, larger) in enumerate(itertools.pairwise(map(to_simulate_from, estimates))):
             found = parametric_bootstrap(Simulation(smaller, _ratio, (smaller, larger)), count, seed, executor)
             as_large = int((np.maximum(found.values, 0) >= statistic[j + 1] - _ROUNDING).sum())
             p_values[j] = math.nan if math.isnan(statistic[j + 1]) else (1 + as_large) / (1 + len(found.values))

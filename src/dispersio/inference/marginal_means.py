@@ -101,7 +101,9 @@ class Margins:
         checked_choice("adjust", adjust, ADJUSTMENTS)
         size, count = self._size, self._size * (self._size - 1) // 2
         if size < 2:
-            raise DispersioError("There is only one mean to compare. Name a factor, or give a covariate's values in at.")
+            raise DispersioError(
+                "There is only one mean to compare. Name a factor, or give a covariate's values in at."
+            )
         if count * len(self._grid.matrix) // size > _MOST_PAIRS:
             raise DispersioError(f"{size:,} means make too many pairs. Choose levels with at, or use contrast().")
         first, second = np.triu_indices(size, 1)[:: -1 if reverse else 1]
@@ -154,7 +156,9 @@ class Margins:
         if measure == "difference" and self._link.name != "identity":  # each mean's tangent: the delta method
             eta, usable = np.nan_to_num(cells, posinf=SATURATED, neginf=-SATURATED), np.isfinite(cells)
             matrix = matrix * np.where(usable, self._link.slope(eta), 0)[:, None]
-            offset = np.where(usable, self._link.inverse(eta), 0) - matrix @ self._basis.finite(self._estimate.parameters)
+            offset = np.where(usable, self._link.inverse(eta), 0) - matrix @ self._basis.finite(
+                self._estimate.parameters
+            )
             unknown = (~usable).reshape(-1, size) @ (weights != 0).T
         else:
             unknown = np.zeros((len(cells) // size, len(weights)), bool)
@@ -199,4 +203,10 @@ def _tests(found: _Values, adjust: str, level: float, family_size: int, means: i
         compared = min(means, int(np.ceil((1 + np.sqrt(1 + 8 * pairs)) / 2)))  # without means that have no error
         p_value[own], critical[own] = adjusted(statistic[own], found.df[own], adjust, level, compared)
     ends = {"lower": found.estimate - critical * found.se, "upper": found.estimate + critical * found.se}
-    return {"estimate": found.estimate, "se": found.se, "df": found.df, "statistic": statistic, "p_value": p_value} | ends
+    return {
+        "estimate": found.estimate,
+        "se": found.se,
+        "df": found.df,
+        "statistic": statistic,
+        "p_value": p_value,
+    } | ends

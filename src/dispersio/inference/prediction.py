@@ -51,8 +51,13 @@ def predict(
         columns[2:] = response_limits(rows, trials_of(rows, newdata, trials), level, attrs["seed"])
     values = np.full((4, len(rows.design.complete)), np.nan)
     values[:, rows.design.complete] = columns
-    notes = [groups and f"Random effects: {groups}.", "The interval is for a new response." * (interval == "prediction")]
-    return noted(dict(zip(("estimate", "se", "lower", "upper"), values, strict=True)), notes, rows.design.row_labels, **attrs)
+    notes = [
+        groups and f"Random effects: {groups}.",
+        "The interval is for a new response." * (interval == "prediction"),
+    ]
+    return noted(
+        dict(zip(("estimate", "se", "lower", "upper"), values, strict=True)), notes, rows.design.row_labels, **attrs
+    )
 
 
 def _check(model: Model, scale: str, average: bool, level: float, interval: str) -> None:

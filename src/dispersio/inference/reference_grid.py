@@ -79,7 +79,9 @@ def label_of(values: Sequence[Any]) -> str:
 
 def _axis(predictor: Predictor, chosen: Any, differentiated: bool) -> Axis:
     name, levels, values = predictor.name, predictor.levels, predictor.values
-    wanted = None if chosen is None else list(chosen) if np.iterable(chosen) and not isinstance(chosen, str) else [chosen]
+    wanted = (
+        None if chosen is None else list(chosen) if np.iterable(chosen) and not isinstance(chosen, str) else [chosen]
+    )
     if wanted is not None and not wanted:
         raise DispersioError(f"at gives no value for {name}. Give one or more.")
     if levels is not None:
@@ -153,7 +155,9 @@ class _Grid:
         axis, spread = axes[covariate.name], float(covariate.values.std()) or 1.0
         nearest = float(np.abs(axis.values).min())
         step = _STEP * (min(spread, nearest) if nearest > 1e-6 * spread else spread)  # log(x) bends near 0
-        above, below = (self.averages(axes | {covariate.name: Axis(axis.labels, axis.values + h)}) for h in (step, -step))
+        above, below = (
+            self.averages(axes | {covariate.name: Axis(axis.labels, axis.values + h)}) for h in (step, -step)
+        )
         return (above[0] - below[0]) / (2 * step), (above[1] - below[1]) / (2 * step)
 
 

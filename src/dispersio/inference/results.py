@@ -21,7 +21,9 @@ class NotedFrame(pd.DataFrame):
 
     def __repr__(self) -> str:
         notes = ("".join(c if c.isprintable() else " " for c in note) for note in self.attrs.get("notes", ()))
-        return "\n".join([super().__repr__(), *(textwrap.fill(note, 100) for note in notes)])
+        rows = {name: pd.get_option(f"display.{name}") for name in ("max_rows", "min_rows")}
+        table = self.to_string(**rows, show_dimensions="truncate")  # pandas would hide the middle columns
+        return "\n".join([table, *(textwrap.fill(note, 100) for note in notes)])
 
     def _repr_html_(self) -> str | None:
         table = super()._repr_html_()  # type: ignore[misc]
@@ -51,4 +53,6 @@ def formula_part(model: Model, part: str) -> tuple[int, Basis]:
 def require_distribution(model: Model, purpose: str) -> None:
     if model.family.quasi:
         remedy = "betabinomial" if model.family.has_trials else "nbinom1"
-        raise DispersioError(f'A quasi family has no distribution to draw from, which {purpose} needs. Use family="{remedy}".')
+        raise DispersioError(
+            f'A quasi family has no distribution to draw from, which {purpose} needs. Use family="{remedy}".'
+        )

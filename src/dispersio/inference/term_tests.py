@@ -91,7 +91,9 @@ def _refitting_tests(
     found = (run_in_order if estimate.nobs >= _WORTH_THREADS else map)(fit_with, wanted)
     fits = {everything: estimate} | dict(zip(wanted, found, strict=True))
     df = np.array([fits[large].n_parameters - fits[small].n_parameters for small, large in pairs], int)
-    gains = [deviance_gain(fits[small], fits[large], h.label) for h, (small, large) in zip(hypotheses, pairs, strict=True)]
+    gains = [
+        deviance_gain(fits[small], fits[large], h.label) for h, (small, large) in zip(hypotheses, pairs, strict=True)
+    ]
     return df, np.array(gains), [fits[small] for small, _ in pairs]
 
 
@@ -176,7 +178,9 @@ def _random_deletions(estimate: Estimate, notes: list[str]) -> pd.DataFrame:
     for key, text, prefix in (("formula", design.formula, ""), ("zi", design.zi_formula, "zi:")):
         for bar in parse(text).bars if text else ():
             assert text is not None
-            changes: dict[str, object] = {key: parse(text).rebuild(random=[t for t in parse(text).random if t != bar.text])}
+            changes: dict[str, object] = {
+                key: parse(text).rebuild(random=[t for t in parse(text).random if t != bar.text])
+            }
             if key == "formula" and bar.group == model.olre_name:
                 changes |= {"olre": False, "quadrature": None}
             elif not model.olre_name:
