@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -11,6 +11,10 @@ from dispersio.errors import DispersioError, DispersioWarning
 from dispersio.inference.averaging import averaged_coefficients, averaged_predictions, term_weights
 from dispersio.inference.selection import Selection, select, value_of
 from dispersio.report.comparison import comparison_text, comparison_values
+from dispersio.report.plots import coefficients_plot
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def compare(
@@ -123,6 +127,10 @@ class Comparison:
     ) -> pd.DataFrame:
         """Predictions averaged by weight, with unconditional errors. The arguments are those of `Fit.predict`."""
         return averaged_predictions(self._selection, newdata, scale, level, conditional=conditional, average=average)
+
+    def plot_effects(self, level: float = 0.95, *, ax: Any = None) -> "Figure":
+        """The coefficients under each model, best first, with Wald intervals. A c-hat widens them."""
+        return coefficients_plot({name: fit.estimate for name, fit in self.fits.items()}, level, ax, self.c_hat)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values. `table` is a list of rows, best first."""

@@ -8,9 +8,19 @@ import io
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from dispersio.report.plots.style import styled
+
 if TYPE_CHECKING:
     from jinja2 import Environment
     from matplotlib.figure import Figure
+
+_SVG = {
+    "svg.fonttype": "none",  # text stays text, in any script that the reader's browser has
+    "svg.hashsalt": "dispersio",  # the same figure gives the same bytes
+    "svg.image_inline": True,
+    "savefig.bbox": None,
+    "savefig.facecolor": "auto",
+}
 
 
 @functools.cache
@@ -29,9 +39,9 @@ def render(template: str, **values: Any) -> str:
 
 
 def embedded(figure: Figure) -> str:
-    """The `src` of an image. Call it inside `plots.style.styled()`."""
+    """The `src` of an image."""
     file = io.BytesIO()
-    with warnings.catch_warnings():
+    with styled(), styled(_SVG), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, with its own fonts
         figure.savefig(file, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

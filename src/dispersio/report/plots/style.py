@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import textwrap
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dispersio.report.text import printable
@@ -21,7 +22,10 @@ _MARKERS = "os^Dv<P>X"
 _DASHES = ("-", "--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (8, 2)), (0, (2, 3)))
 PANEL = (4.4, 3.2)  # inches
 
-_SETTINGS: Any = {
+AS_TEXT = {"text.usetex": False, "text.parse_math": True}  # what `label` relies on
+_SETTINGS = AS_TEXT | {
+    "figure.facecolor": "white",
+    "axes.facecolor": "white",
     "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
@@ -33,7 +37,6 @@ _SETTINGS: Any = {
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "text.color": INK,
-    "text.usetex": False,
     "xtick.color": MUTED,
     "ytick.color": MUTED,
     "xtick.labelcolor": INK,
@@ -42,18 +45,26 @@ _SETTINGS: Any = {
     "legend.fontsize": 8.5,
     "lines.linewidth": 1.5,
     "lines.markersize": 4.5,
-    "svg.fonttype": "none",  # text stays text, in any script that the reader's browser has
-    "svg.hashsalt": "dispersio",  # the same figure gives the same bytes
 }
+_DRAWING = threading.RLock()  # matplotlib has one set of settings for all threads
 
 
 @contextlib.contextmanager
-def styled() -> Iterator[None]:
-    """Make, draw and embed figures inside this. The user's own settings come back afterwards."""
+def styled(settings: Mapping[str, Any] = _SETTINGS) -> Iterator[None]:
+    """Make figures inside this, one thread at a time. The user's own settings come back afterwards.
+
+    `rc_context` would also undo whatever else was set meanwhile, such as a notebook's backend starting up.
+    """
     import matplotlib
 
-    with matplotlib.rc_context(_SETTINGS):
-        yield
+    current: Any = matplotlib.rcParams
+    with _DRAWING:
+        before = {key: current[key] for key in settings}
+        current.update(settings)
+        try:
+            yield
+        finally:
+            current.update(before)
 
 
 def series(index: int) -> dict[str, Any]:
@@ -66,14 +77,13 @@ def series(index: int) -> dict[str, Any]:
 
 
 def new_figure(size: tuple[float, float] = PANEL, *, shown: bool = False) -> Figure:
-    """If `shown`, pyplot knows the figure, so that `pyplot.show()` and notebooks display it."""
+    """It shows itself in a notebook. pyplot knows it only if `shown`, or after its `show()`."""
+    from dispersio.report.plots.figure import Plot
+
+    figure = Plot(figsize=size, layout="constrained")
     if shown:
-        from matplotlib import pyplot
-
-        return pyplot.figure(figsize=size, layout="constrained")
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=size, layout="constrained")
+        figure.register()
+    return figure
 
 
 def label(text: object, width: int = 40, lines: int = 2) -> str:
