@@ -19,13 +19,19 @@ def test_standard_input_gives_the_librarys_json():
     data = dp.dataset("salamanders")
     saved = data.to_csv(sep=";", decimal=",").encode("utf-16")
     done = run("fit", "-", FORMULA, "--family", "nbinom2", "--levels", "mined=yes,no", "--json", stdin=saved)
-    expected = dp.fit(FORMULA, data.assign(mined=data.mined.astype("category").cat.set_categories(["yes", "no"])), family="nbinom2")
+    expected = dp.fit(
+        FORMULA, data.assign(mined=data.mined.astype("category").cat.set_categories(["yes", "no"])), family="nbinom2"
+    )
     assert json.loads(done.stdout)["coef"] == pytest.approx(expected.to_dict()["coef"])
 
 
 @pytest.mark.parametrize(
     ("arguments", "word"),
-    [(["salamanders", "count ~ mind"], b"mined"), (["absent.csv", FORMULA], b"absent.csv"), (["salamanders"], b"FORMULA")],
+    [
+        (["salamanders", "count ~ mind"], b"mined"),
+        (["absent.csv", FORMULA], b"absent.csv"),
+        (["salamanders"], b"FORMULA"),
+    ],
 )
 def test_bad_input_exits_with_one_message(arguments, word):
     done = run("fit", *arguments)

@@ -72,4 +72,6 @@ def test_bootstrap_dispersion_equals_r():
     expected, found = DERIVED["bootstrap_dispersion"], fit_of("par_naive").dispersion(replicates=200, seed=1)
     spread = 4 * 2**0.5
     assert found.ratio == pytest.approx(expected["ratio_to_mean"], abs=spread * expected["ratio_to_mean_mc_se"])
-    assert (np.abs(np.subtract(found.interval, expected["interval_95"])) < spread * np.array(expected["interval_95_mc_se"])).all()
+    assert (
+        np.abs(np.subtract(found.interval, expected["interval_95"])) < spread * np.array(expected["interval_95_mc_se"])
+    ).all()

@@ -13,7 +13,9 @@ def table(seed=0, n=120):
     rng = np.random.default_rng(seed)
     x, g = rng.normal(size=n), np.arange(n) % 8
     eta = 1 + 0.3 * x + rng.normal(0, 0.5, 8)[g]
-    return pd.DataFrame({"y": rng.poisson(np.exp(eta)), "x": x, "g": g, "f": np.repeat(list("abc"), n // 3), "eta": eta})
+    return pd.DataFrame(
+        {"y": rng.poisson(np.exp(eta)), "x": x, "g": g, "f": np.repeat(list("abc"), n // 3), "eta": eta}
+    )
 
 
 def test_all_boundaries_together_give_the_poisson_glm():

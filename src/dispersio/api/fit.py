@@ -54,7 +54,7 @@ def fit(
         reml: Fit a gaussian model by REML.
         quadrature: Nodes of adaptive quadrature, for the OLRE if there is one, otherwise for the one scalar term.
     """
-    options = {"family": family, "link": link, "olre": olre, "reml": reml, "quadrature": quadrature}
+    options: dict[str, Any] = {"family": family, "link": link, "olre": olre, "reml": reml, "quadrature": quadrature}
     return Fit._announced(fit_formula(formula, data, zi=zi, dispersion=dispersion, weights=weights, **options))
 
 

@@ -3,9 +3,11 @@
 Numba's own cache sits beside the sources, which may be read-only, and misses a change in an imported function.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -68,6 +70,10 @@ class SourceCache(caching.FunctionCache):  # type: ignore[misc]
             found = super().load_overload(signature, context)
         except OSError:
             found = None
+        except (pickle.UnpicklingError, EOFError):  # cut short, as by a power failure
+            found = None
+            with contextlib.suppress(OSError):
+                self.flush()
         if found is None:
             _announce()
         return found

@@ -71,7 +71,7 @@ class Callback:
     def _compile(self) -> None:
         parameters = inspect.signature(self._function).parameters.values()
         arguments = tuple(numba_type(parameter.annotation) for parameter in parameters)
-        compiled = CFunc(self._function, (arguments, types.void), {}, _ARITHMETIC | {"_nrt": False})
+        compiled: Any = CFunc(self._function, (arguments, types.void), {}, _ARITHMETIC | {"_nrt": False})
         compiled._cache = SourceCache(self._function)
         compiled.compile()
         self._compiled = compiled  # owns the machine code

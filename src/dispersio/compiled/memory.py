@@ -6,7 +6,7 @@ arrays themselves, that removes reference counts and index checks from the loops
 
 import ctypes
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol, TypeVar, cast
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 from llvmlite import ir
@@ -48,12 +48,12 @@ class Record:
     """Subclasses annotate their fields, each of which takes eight bytes. Kernels read and set them as attributes."""
 
     numba_type: ClassVar[Any]
-    slots: ClassVar[dict[str, int]]
+    places: ClassVar[dict[str, int]]
 
     def __init_subclass__(cls) -> None:
         annotations = cls.__annotations__
-        cls.slots = {name: slot for slot, name in enumerate(annotations)}
-        fields = {name: (slot, numba_type(annotations[name])) for name, slot in cls.slots.items()}
+        cls.places = {name: slot for slot, name in enumerate(annotations)}
+        fields = {name: (slot, numba_type(annotations[name])) for name, slot in cls.places.items()}
         cls.numba_type = _RecordType(cls.__name__, fields)
 
 
@@ -86,7 +86,7 @@ class Filled:
     __slots__ = ("_reals", "_slots", "_words", "address")
 
     def __init__(self, record: type[Record], **values: int) -> None:
-        slots = self._slots = record.slots
+        slots = self._slots = record.places
         words = [0] * len(slots)
         for name, value in values.items():
             words[slots[name]] = value
@@ -137,7 +137,8 @@ lower_setattr_generic(_RecordType)(_write_field)
 
 def instruction(typed: Callable[..., Any], literal: bool = False) -> Callable[[Function], Function]:
     """Give the decorated signature the machine code that `typed` emits. It can be called from kernels alone."""
-    return lambda _signature: cast(Function, intrinsic(prefer_literal=literal)(typed))
+    compiled: Any = intrinsic(prefer_literal=literal)(typed)
+    return lambda _signature: compiled
 
 
 def _shifted(_typing: Any, pointer: Any, count: Any) -> Any:

@@ -83,6 +83,7 @@ def collect_curvature(s: State, block: Reals, start: int, count: int) -> None:
 def _sweep_rows(s: State) -> float:
     """Evaluate the rows at `effects`: fill their planes, `score` and `curvature`, and return the log-likelihood."""
     loglik = 0.0
+    s.sweeps += 1
     clear(s.score, s.effect_count)
     clear(s.curvature, s.entry_count)
     for start in range(0, s.rows, ROWS):

@@ -159,7 +159,7 @@ class Solver:
         return terms, slots
 
     def _numbered_by_row(self, t: int) -> bool:
-        """A term with a level for each row takes the engine's row order, which keeps its memory accesses in sequence."""
+        """A term with a level for each row takes the engine's row order, so that it is read in sequence."""
         term = self.problem.terms[t]
         return term.levels == self.problem.rows and term.gaps is None
 

@@ -25,7 +25,8 @@ THIRD_PLANES = (
     *(planes.MZZ, planes.ZZZ, planes.ZZS, planes.ZZS + NEXT_SHAPE),
 )
 
-# The columns of the tables of predictors, terms, slots and term pairs. MATRIX, OFFSET, CODES, GAPS, VALUES are addresses.
+# The columns of the tables of predictors, terms, slots and term pairs.
+# MATRIX, OFFSET, CODES, GAPS and VALUES are addresses.
 USED, FIRST, WIDTH, BEND, MATRIX, OFFSET, PREDICTOR_COLUMNS = range(7)
 LEVELS, TERM_WIDTH, CODES, TERM_COLUMNS = range(4)
 TERM, PREDICTOR, START, COUNT, STOP, FLAT, GAPS, VALUES, DIAGONAL, SLOT_COLUMNS = range(10)
@@ -119,6 +120,7 @@ class State(Record):
     own_score: float  # 1, or 0 where quadrature adds the rows' scores itself
     skips_mixed_pair: int  # whether log det H leaves out the curvature between the mean and the zero part
     evaluations: int
+    sweeps: int
     information: Reals
     crossed: Reals  # (fixed parameter, effect)
 

@@ -36,7 +36,7 @@ _DEPTH = 40.0  # sums run until the log mass has fallen this far
 _LANES = 16  # sums take a multiple of this many terms, so that vector loops leave no remainder
 # For each term of a row's sums: its k, its weight in the sum, its bend and its mass.
 _STEP, _WEIGHT, _BEND, _MASS, _SPACE = range(0, 5 * WIDENING_COUNT, WIDENING_COUNT)
-_TWO_VALUES = 'each count is one of the two whole numbers beside its mean. For presence or absence use family="binomial"'
+_TWO_VALUES = 'each count is one of the two whole numbers by its mean. For presence or absence use family="binomial"'
 
 
 @inlined

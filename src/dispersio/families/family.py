@@ -31,7 +31,7 @@ class Shape:
         if self.bounds is None:
             return np.exp(eta)
         low, high = self.bounds
-        return low + (high - low) / (1 + np.exp(-eta))
+        return np.asarray(low + (high - low) / (1 + np.exp(-eta)))
 
     def predictor(self, value: float) -> float:
         if self.bounds is None:

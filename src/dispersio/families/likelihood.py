@@ -101,7 +101,7 @@ class Likelihood:
 
 @Callback
 def _run_rows(job: Words, rows: int, chain: Words) -> None:
-    """`job` holds the numbers of inputs and of outputs, the address of `prepare`, and a (plane, array) pair for each."""
+    """`job` holds how many inputs and outputs there are, `prepare`'s address, and a (plane, array) pair for each."""
     block, constant = local_reals(FULL_BLOCK), local_reals(ROWS)
     loglik, pairs = shifted(block, LOGLIK), shifted(job, 3)
     for start in range(0, rows, ROWS):

@@ -3,6 +3,8 @@
 Both are one distribution with mean mu and size k: k is theta in nbinom2 and mu / phi in nbinom1.
 """
 
+from typing import ClassVar
+
 import numpy as np
 from scipy import special
 
@@ -11,7 +13,7 @@ from dispersio.compiled.elementary import choose, exp, log1p, log_ratio
 from dispersio.compiled.gamma import stirling_remainders
 from dispersio.compiled.jit import Callback, inlined
 from dispersio.compiled.memory import Reals, Words
-from dispersio.families.family import Family, Shape
+from dispersio.families.family import Family, Shape, Support
 from dispersio.families.planes import ETA, LOGLIK, MM, MMM, MMS, MS, SHAPE, M, S, Y
 from dispersio.families.poisson import draw_poisson, prepare_counts
 
@@ -91,7 +93,7 @@ def _excess_over_poisson(y: Floats) -> tuple[float, float]:
 
 class NegativeBinomial(Family):
     scale = "log"
-    support = "count"
+    support: ClassVar[Support] = "count"
     prepare = prepare_counts
 
     def size_of(self, mean: Floats, shapes: tuple[Floats, ...]) -> Floats:

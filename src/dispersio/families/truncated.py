@@ -1,9 +1,11 @@
 """Count families without their zeros. With a zero part they are hurdle models."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from dispersio.arrays import Floats
-from dispersio.families.family import Family
+from dispersio.families.family import Family, Support
 from dispersio.families.negative_binomial import NBinom1, NBinom2, NegativeBinomial
 from dispersio.families.poisson import Poisson, draw_poisson
 
@@ -11,7 +13,7 @@ from dispersio.families.poisson import Poisson, draw_poisson
 class Truncated(Family):
     """Stands before a count family among a class's bases. Its `mean` is that of the family before truncation."""
 
-    support = "positive_count"
+    support: ClassVar[Support] = "positive_count"
     truncated = True
     fitted_by_glm = False
 
@@ -66,5 +68,5 @@ class TruncatedNBinom1(TruncatedNegativeBinomial, NBinom1):
     name = "truncated_nbinom1"
 
 
-class TruncatedNBinom2(TruncatedNegativeBinomial, NBinom2):
+class TruncatedNBinom2(TruncatedNegativeBinomial, NBinom2):  # type: ignore[misc]
     name = "truncated_nbinom2"

@@ -39,7 +39,8 @@ def random_effects(estimate: Estimate) -> pd.DataFrame:
 
 def variance_components(estimate: Estimate) -> pd.DataFrame:
     """A row for each random effect: its variance and SD, and its correlations with the earlier ones of its term."""
-    model, values, rows = estimate.model, reported_values(estimate), []
+    model, values = estimate.model, reported_values(estimate)
+    rows: list[tuple[object, ...]] = []
     for quantity, sd in values.items():
         if quantity.kind != "sd":
             continue

@@ -62,8 +62,8 @@ def null_deviance(model: Model, rows: Distribution) -> float:
         with np.errstate(divide="ignore"):
             level = rows.link.forward(np.atleast_1d(np.average(y, weights=weights))) - np.average(eta, weights=weights)
         if part.offset is not None and not model.linear and np.isfinite(level[0]):
-            held = [Predictor(0, offset=np.full(n, shape[0])) for shape in rows.shape_predictors] or [None]
-            predictors = (Predictor(1, offset=eta), None, *held, None)
+            held = Predictor(0, offset=np.full(n, rows.shape_predictors[0][0])) if rows.shape_predictors else None
+            predictors = (Predictor(1, offset=eta), None, held, None)
             solver = Solver(Problem(model.likelihood, n, predictors, (), observed.size, observed.weights))
             level = solver.fit(observed.y, level, NO_ERRORS).parameters
         eta = eta + np.clip(level, -1e300, 1e300)

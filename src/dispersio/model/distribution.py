@@ -42,7 +42,7 @@ class Distribution:
         return replace(self, zero=None)
 
     def _mean_parameter(self, eta: Floats) -> Floats:
-        """New random effects can take an identity or sqrt link out of the family's range; the mean stops at its edge."""
+        """New random effects can take an identity or sqrt link out of range; the mean stops at the edge."""
         mean = self.link.inverse(np.maximum(eta, 0) if self.link.name == "sqrt" else eta)
         if self.family.scale == "identity" or self.link.name == self.family.scale:
             return mean

@@ -100,8 +100,8 @@ def effects_of(term: RandomTerm, predictor: int, scale: float) -> Effects:
         return Effects(term, predictor, engine, np.array([[scale]]), predictor == 0 and is_olre(term))
     if len(term.names) > MOST_CORRELATED:
         raise DispersioError(
-            f"The random term for {term.group} has {len(term.names)} correlated effects; the limit is {MOST_CORRELATED}. "
-            f"For a factor, write (1 | {term.group}) + (1 | {term.group}:factor) instead."
+            f"The random term for {term.group} has {len(term.names)} correlated effects; the limit is "
+            f"{MOST_CORRELATED}. For a factor, write (1 | {term.group}) + (1 | {term.group}:factor) instead."
         )
     columns = condition(term.matrix, orthonormal=True)
     if columns.aliased is not None:

@@ -109,7 +109,7 @@ def _runaway(model: Model, solution: Solution, undetermined: Mask) -> Floats | N
 
 
 def _as_glm(estimate: Estimate) -> Estimate:
-    """R's conventions: expected information, a free scale from Pearson's statistic, and its likelihood from the deviance."""
+    """As in R: expected information, a free scale from Pearson's statistic, and a likelihood from the deviance."""
     model, rows = estimate.model, estimate.given_modes
     observed, own, matrix = model.observed, model.mean.own, model.mean.engine.matrix
     parameters, covariance, loglik = estimate.parameters.copy(), np.zeros_like(estimate.covariance), estimate.loglik

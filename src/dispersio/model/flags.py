@@ -130,8 +130,8 @@ def _shapes(model: Model, solution: Solution, loose: Mask) -> list[tuple[str, st
             found.append(("dispersion_boundary", f"{text} The other estimates hold. Simplify the dispersion formula."))
         elif basis.engine.bend and solution.pinned[basis.first]:
             text = (
-                f"The parameter {shape.name} is {end}: the data vary no more than the {shape.limit} distribution allows, "
-                f"and the fit is the {shape.limit} one. Use that family"
+                f"The parameter {shape.name} is {end}: the data vary no more than the {shape.limit} distribution "
+                f"allows, and the fit is the {shape.limit} one. Use that family"
             )
             rest = ', or "compois" or "genpois" if the counts vary less.' if shape.limit == "Poisson" else "."
             found.append(("dispersion_boundary", text + rest))
@@ -174,7 +174,8 @@ def _singularity(model: Model, term: Effects, solution: Solution, loose: Mask) -
         )
     return (
         f"The data cannot tell the variances of {where} from the model's others: any split of them fits as well. The "
-        "fixed effects hold. Remove a random term that groups the rows as another does, or a slope that is constant in each group."
+        "fixed effects hold. Remove a random term that groups the rows as another does, or a slope that is constant "
+        "in each group."
     )
 
 
@@ -186,8 +187,8 @@ def _failure(model: Model, solution: Solution) -> str:
         for edge, rows in ((0, mean < 1e-3 * np.abs(mean).mean()), (1, (mean > 1 - 1e-3) & bounded)):
             if rows.any():
                 return (
-                    f"The {model.link.name} link drives the mean to {edge} in {model.design.name_rows(rows)}, where the "
-                    f'fit cannot go on and its errors do not hold. Use link="{model.family.scale}".'
+                    f"The {model.link.name} link drives the mean to {edge} in {model.design.name_rows(rows)}, where "
+                    f'the fit cannot go on and its errors do not hold. Use link="{model.family.scale}".'
                 )
     return (
         "The search did not reach a maximum of the likelihood, so these numbers must not be reported. The model asks "

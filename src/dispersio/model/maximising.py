@@ -194,7 +194,8 @@ def _limits_of(model: Model, solution: Solution, predictor: int) -> Iterator[tup
         lowest, highest = model.family.at_bounds(observed.y, observed.sizes)
         proven = (highest & model.unbounded) * 1.0 - lowest
         # A truncated count can have a mean of 0 and still exceed 1: it is then a log-series count.
-        choices = [(proven, True)] + [(np.minimum(-1.0 * (eta < edge), proven), False) for edge in (-_FAR, 0, math.inf) if model.family.truncated]
+        edges = (-_FAR, 0, math.inf) if model.family.truncated else ()
+        choices = [(proven, True)] + [(np.minimum(-1.0 * (eta < edge), proven), False) for edge in edges]
     elif predictor == ZERO and model.likelihood.hurdle:
         choices = [(np.where(observed.y == 0, 1.0, -1.0), True)]
     else:
@@ -212,7 +213,7 @@ def _limits_of(model: Model, solution: Solution, predictor: int) -> Iterator[tup
 def _carried_over(model: Model, solution: Solution, limiting: Model, predictor: int) -> Floats | None:
     """A start for the limiting model that keeps to the same peak."""
     old, new = model.bases[predictor], limiting.bases[predictor]
-    if old is None or new is None or new.columns is None:
+    if old is None or old.engine.matrix is None or new is None or new.columns is None:
         return None
     own = new.columns.regress(solution.parameters[old.own] @ old.engine.matrix)
     return warm_start(limiting, np.r_[solution.parameters[: old.first], own, solution.parameters[old.own.stop :]])

@@ -117,7 +117,7 @@ class Model:
 
     def problem(self, restricted: bool = False) -> Problem:
         """If `restricted` (REML), the mean's coefficients are the last term's effects, and not parameters."""
-        predictors = [basis and basis.engine for basis in self.bases]
+        predictors = [basis.engine if basis else None for basis in self.bases]
         terms = [term.engine for term in self.terms]
         mean = self.mean.engine
         if restricted and mean.matrix is not None and mean.units is not None:
@@ -245,14 +245,16 @@ def _refuse_conflicts(model: Model) -> None:
     if family.quasi and (model.mixed or design.zero):
         remedy = 'family="nbinom1", which has the same variance' if family.scale == "log" else 'family="betabinomial"'
         raise DispersioError(
-            f"The {name} family has no likelihood, so it cannot have {'random effects' if model.mixed else 'a zero part'}. "
+            f"The {name} family has no likelihood, so it cannot have "
+            f"{'random effects' if model.mixed else 'a zero part'}. "
             f'Use an OLRE (family="{name.removeprefix("quasi")}", olre=True), or {remedy}'
             + ("." if family.scale == "log" else ", which is to proportions what nbinom1 is to counts.")
         )
     if olre and family.support == "real":
         raise DispersioError(
-            f"{'An OLRE' if options.olre else f'The grouping factor {olre}'} has a level for every row, and in a gaussian "
-            f"model that cannot be told from the residual. Remove {'olre=True' if options.olre else 'that term'}."
+            f"{'An OLRE' if options.olre else f'The grouping factor {olre}'} has a level for every row, and in a "
+            "gaussian model that cannot be told from the residual. "
+            f"Remove {'olre=True' if options.olre else 'that term'}."
         )
     if (olre or family.shapes or design.zero) and model.binary:
         extra = (

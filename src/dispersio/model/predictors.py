@@ -40,7 +40,7 @@ def olre_sd(model: Model, parameters: Floats) -> Floats:
 
 def distribution_at(model: Model, parameters: Floats, effects: Sequence[Floats | None]) -> Distribution:
     """Given these effects for the model's terms; None stands for zeros. An integrated OLRE is left out."""
-    linear = [basis and fixed_predictor(basis, parameters) for basis in model.bases]
+    linear = [fixed_predictor(basis, parameters) if basis else None for basis in model.bases]
     for term, values in zip(model.terms, effects, strict=True):
         if values is not None:
             linear[term.predictor] = linear[term.predictor] + by_row(term.source, values)  # type: ignore[operator]

@@ -77,7 +77,7 @@ class Refitter:
             for whole, some in pairs:
                 whole[failed] = some
         parameters = found.parameters
-        if self._skipped:
+        if self._skipped and model.mean.engine.units is not None:
             parameters = np.hstack([found.effects.pop()[..., 0] / model.mean.engine.units, parameters])
         loglik = found.loglik + model.loglik_shift(model.options.reml)
         return Refits(model, responses, parameters, found.effects, loglik, found.converged)

@@ -85,7 +85,7 @@ def observe(design: Design, family: Family, values: Floats | None = None) -> Obs
         )
     elif family.support == "real":
         if weights is not None:
-            size, weights = np.where(weights > 0, weights, 1.0), None if weights.all() else (weights > 0) * 1.0
+            size, weights = np.where(weights > 0, weights, 1.0), None if weights.all() else np.sign(weights)
     else:
         y = _checked_amounts(design, family, y)
     informative = None

@@ -29,15 +29,15 @@ def _set_level(start: Floats, basis: Basis, level: Floats | float) -> None:
 
 def _rough_means(model: Model) -> Floats:
     """Each row's response, pulled inside the range of the mean."""
-    y, family, size = model.observed.y, model.family, model.observed.size
+    y, family = model.observed.y, model.family
     if family.has_trials:
-        return (y + 0.5) / (2.0 if size is None else size + 1)
+        return (y + 0.5) / (model.observed.sizes + 1)
     if family.support == "real":
-        return np.maximum(y, 0.1 * np.abs(y).mean())
+        return np.asarray(np.maximum(y, 0.1 * np.abs(y).mean()))
     average = y.sum() / len(y) or 1.0
     if model.likelihood.zero_part:
         y = np.where(y > 0, y, average)
-    return y + (0.5 * min(average, 1.0) if family.discrete else 0.1 * average * (family.support == "non_negative"))
+    return y + float(0.5 * min(average, 1.0) if family.discrete else 0.1 * average * (family.support == "non_negative"))
 
 
 def first_start(model: Model) -> Floats:

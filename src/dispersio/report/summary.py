@@ -25,7 +25,7 @@ def method_name(model: Model) -> str:
         return "maximum likelihood"
     nodes = model.options.quadrature or 1
     if model.clipped:
-        return "maximum likelihood (Laplace with each row's curvature kept positive; the usual form has no maximum here)"
+        return "maximum likelihood (Laplace with rows' curvature kept positive; the usual form has no maximum here)"
     if nodes == 1:
         return "maximum likelihood (Laplace)"
     groups = "Laplace for the groups; " * bool(model.olre_shape and model.terms)

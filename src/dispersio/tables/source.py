@@ -103,7 +103,8 @@ class PandasSource(Source):
         self.length = len(frame)
 
     def headers(self) -> Sequence[object]:
-        return self.frame.columns.tolist()
+        names: list[object] = self.frame.columns.tolist()
+        return names
 
     def raw(self, position: int) -> Any:
         return _column_array(self.frame, position)
