@@ -101,7 +101,8 @@ def anova(
         from dispersio.api.inferring import anova as test_nested
 
         method = "bootstrap" if bootstrap else "asymptotic"
-        request.show(test_nested(fit, fit.update(against), method=method, replicates=replicates, seed=seed))
+        other = fit.update(against, fit.estimate.design.table)  # the same rows, even if it could use more
+        request.show(test_nested(fit, other, method=method, replicates=replicates, seed=seed))
     else:
         request.show(fit.drop1(part) if drop1 else fit.anova(2 if kind is None else kind, test=test, part=part))
 

@@ -11,7 +11,7 @@ from dispersio.inference.wald import critical_value
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 _WIDEST, _SPACING = 54.0, 0.06  # the normal range: beyond, its tail underflows
-_SCALE_NODES = 160
+_SCALE_NODES, _AT_ONCE = 160, 1000
 _AS_NORMAL = 1e7  # degrees of freedom
 
 
@@ -56,6 +56,9 @@ def _normal_tail(width: Floats, means: int) -> Floats:
 
 def range_tail(q: Floats, means: int, df: Floats) -> Floats:
     """P(the studentized range > q), by the trapezoid rule over the log of the estimated SD."""
+    if len(q) > _AT_ONCE:
+        batches = (slice(first, first + _AT_ONCE) for first in range(0, len(q), _AT_ONCE))
+        return np.concatenate([range_tail(q[own], means, df[own]) for own in batches])
     result, finite = _normal_tail(q, means), df < _AS_NORMAL
     if finite.any():
         q, df = np.minimum(q[finite, None], 1e100), df[finite, None]

@@ -14,7 +14,7 @@ from dispersio.errors import DispersioError
 from dispersio.families.links import LINKS, Link
 from dispersio.inference.new_responses import response_limits, trials_of
 from dispersio.inference.new_rows import NewRows, Varying
-from dispersio.inference.results import noted
+from dispersio.inference.results import gap_notes, noted
 from dispersio.inference.wald import checked_choice, checked_level, critical_value, degrees_of_freedom
 from dispersio.model import Estimate
 from dispersio.model.basis import SATURATED
@@ -54,10 +54,10 @@ def predict(
     notes = [
         groups and f"Random effects: {groups}.",
         "The interval is for a new response." * (interval == "prediction"),
+        *gap_notes(columns[0], columns[1]),
     ]
-    return noted(
-        dict(zip(("estimate", "se", "lower", "upper"), values, strict=True)), notes, rows.design.row_labels, **attrs
-    )
+    named = dict(zip(("estimate", "se", "lower", "upper"), values, strict=True))
+    return noted(named, notes, rows.design.row_labels, **attrs)
 
 
 def _check(model: Model, scale: str, average: bool, level: float, interval: str) -> None:
@@ -83,10 +83,9 @@ def _meaning(model: Model, conditional: bool, average: bool) -> str | None:
 def _mean_columns(rows: NewRows, scale: str, average: bool, level: float) -> Floats:
     model = rows.model
     k = ZERO if scale.startswith("zero") else MEAN
-    inputs = dict(rows.predictors) if model.family.truncated and k == MEAN else {k: rows.predictors[k]}
-    if scale.endswith("link"):
-        inputs = {k: inputs[k]}
-    elif scale == "response" and ZERO in rows.predictors:
+    truncated = model.family.truncated and scale in ("response", "count")
+    inputs = dict(rows.predictors) if truncated else {k: rows.predictors[k]}
+    if scale == "response" and ZERO in rows.predictors:
         inputs[ZERO] = rows.predictors[ZERO]
     elif scale == "count":
         inputs.pop(ZERO, None)
@@ -96,7 +95,7 @@ def _mean_columns(rows: NewRows, scale: str, average: bool, level: float) -> Flo
     exact = k == MEAN and not (rows.conditional and model.mixed)
     df = degrees_of_freedom(rows.estimate, rows.design.mean.matrix.T) if exact else np.array([math.inf])
     eta, link = inputs[k].value, LINKS["logit"] if k == ZERO else model.link
-    if len(inputs) == 1:
+    if len(inputs) == 1 and not truncated:
         se = _error(rows, inputs, {k: _ONE}, new_groups)
         columns = _around(eta, se, critical_value(df, level))
         if not scale.endswith("link"):

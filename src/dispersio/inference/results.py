@@ -6,8 +6,10 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from dispersio.arrays import Floats
 from dispersio.errors import DispersioError, DispersioWarning
 from dispersio.model import Model
 from dispersio.model.basis import Basis
@@ -34,6 +36,13 @@ def noted(data: Any, notes: Iterable[str | None], index: Any = None, **attrs: An
     frame = NotedFrame(data, index=index, copy=False)
     frame.attrs = {**attrs, "notes": [note for note in notes if note]}  # type: ignore[assignment]
     return frame
+
+
+def gap_notes(estimates: Floats, errors: Floats) -> list[str]:
+    unknown = "NaN marks what the data cannot estimate, as when a combination of levels never occurs."
+    at_limit = "An estimate with no error is at a limit, as for a level whose counts are all 0: see the fit's summary."
+    missing = np.isnan(estimates)
+    return [unknown] * bool(missing.any()) + [at_limit] * bool((np.isnan(errors) & ~missing).any())
 
 
 def warned(text: str) -> str:

@@ -48,6 +48,8 @@ def term_table(estimate: Estimate, kind: int = 2, test: str | None = None, part:
     notes.insert(0, f"Type {'II' if marginal else 'III'} {name}.")
     if not marginal and columns is not basis.part:
         notes.append("A term within an interaction is averaged over the other factors' levels, at covariates of 0.")
+    if any(count < len(hypothesis.tested) for count, hypothesis in zip(df, hypotheses, strict=True)):
+        notes.append("Some columns are aliased, so a term is tested only for what it adds; with 0 df it adds nothing.")
     index = pd.Index([hypothesis.label for hypothesis in hypotheses], name="term")
     return noted(_test_columns(df, statistic, denominator if test == "F" else None), notes, index, test=test)
 
