@@ -1,7 +1,6 @@
 """Do the data vary more, or less, than the model allows?"""
 
 import math
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from dispersio.diagnostics.result import Result, p_is, rounded
 from dispersio.diagnostics.tally import counted_rows, unrolled, weights_note
 from dispersio.errors import DispersioError
 from dispersio.model import Estimate, Refits
-from dispersio.resample import Simulation, checked_replicates, parametric_bootstrap, resolve_seed
+from dispersio.resample import Replicates, Simulation, parametric_bootstrap, resolve_seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,18 +55,28 @@ class Dispersion(Result):
 
 
 def measure_dispersion(
-    estimate: Estimate,
-    method: str,
-    replicates: int,
-    seed: int | None,
-    executor: Executor | None = None,
-    enough: Callable[[float, Floats], bool] | None = None,
+    estimate: Estimate, method: str, replicates: int, seed: int | None, executor: Executor | None = None
 ) -> Dispersion:
-    """`enough` sees the observed sum of squares and the refits' so far, and can end the bootstrap early."""
     if method not in ("bootstrap", "pearson"):
         raise DispersioError(f'There is no dispersion test {method!r}. Choose "bootstrap" or "pearson".')
+    df, model = degrees_left(estimate), estimate.model
+    if method == "pearson":
+        return _chi_squared(estimate, df)
+    if model.family.quasi and model.family.has_trials and (model.observed.sizes % 1).any():
+        raise DispersioError('Trials that are not whole numbers cannot be simulated. Use method="pearson".')
+    simulation = Simulation(unrolled(estimate), Refits.pearson_chisq)
+    return dispersion_from(estimate, parametric_bootstrap(simulation, replicates, resolve_seed(seed), executor))
+
+
+def is_binary(estimate: Estimate) -> bool:
+    model = estimate.model
+    return model.binary or (model.family.has_trials and model.observed.sizes.max() <= 1 and not (estimate.y % 1).any())
+
+
+def degrees_left(estimate: Estimate) -> int:
+    """The residual degrees of freedom, or a refusal if the fit has no dispersion to measure."""
     model, name = estimate.model, estimate.design.response.name
-    if model.binary or (model.family.has_trials and model.observed.sizes.max() <= 1 and not (estimate.y % 1).any()):
+    if is_binary(estimate):
         raise DispersioError(
             f"The response {name} is 0 or 1, so its mean fixes its variance and it has no dispersion to measure. "
             "Dependence shows instead as a missing random effect."
@@ -80,25 +89,28 @@ def measure_dispersion(
         )
     if model.mean.limit is not None and model.mean.limit.sides.all():
         raise DispersioError(f"The model predicts every row of {name} perfectly, so it has no dispersion. Drop terms.")
-    notes = tuple(filter(None, (_meaning(estimate, method), weights_note(estimate))))
-    if method == "pearson":
-        return _chi_squared(estimate, df, notes)
-    if model.family.quasi and model.family.has_trials and (model.observed.sizes % 1).any():
-        raise DispersioError('Trials that are not whole numbers cannot be simulated. Use method="pearson".')
-    observed = estimate.pearson_chisq
-    stop = None if enough is None else lambda values: enough(observed, values)
-    simulation = Simulation(unrolled(estimate), Refits.pearson_chisq)
-    found = parametric_bootstrap(simulation, checked_replicates(replicates), resolve_seed(seed), executor, stop)
-    simulated = found.values[np.isfinite(found.values)]
-    count, failed = len(simulated), found.failed + len(found.values) - len(simulated)
+    return df
+
+
+def dispersion_from(estimate: Estimate, sums: Replicates) -> Dispersion:
+    """`sums` holds each refit's Pearson sum of squares."""
+    observed, simulated = estimate.pearson_chisq, sums.values[np.isfinite(sums.values)]
+    count, failed = len(simulated), sums.failed + len(sums.values) - len(simulated)
+    notes = _notes(estimate, "bootstrap")
     if failed > 0.1 * (count + failed):
         notes += ("So many failed refits can bias the test: simplify the model.",)
+    if count < 20:
+        notes += ("With under 20 refits the test cannot reject: use more replicates.",)
     low, high = np.quantile(observed / np.maximum(simulated, 1e-12), [0.025, 0.975]).tolist()
     over, under = tail_shares(observed, simulated)
-    ratio = observed / max(float(simulated.mean()), 1e-12)
+    ratio, df = observed / max(float(simulated.mean()), 1e-12), degrees_left(estimate)
     return Dispersion(
-        method, ratio, over, under, (low, high), observed, df, count, failed, found.seed, notes, simulated
+        "bootstrap", ratio, over, under, (low, high), observed, df, count, failed, sums.seed, notes, simulated
     )
+
+
+def _notes(estimate: Estimate, method: str) -> tuple[str, ...]:
+    return tuple(filter(None, (_meaning(estimate, method), weights_note(estimate))))
 
 
 def tail_shares(observed: float, simulated: Floats) -> tuple[float, float]:
@@ -112,12 +124,14 @@ def _has_free_scale(estimate: Estimate) -> bool:
     return estimate.model.family.scaled and not estimate.model.family.quasi
 
 
-def _chi_squared(estimate: Estimate, df: int, notes: tuple[str, ...]) -> Dispersion:
+def _chi_squared(estimate: Estimate, df: int) -> Dispersion:
     observed = estimate.pearson_chisq
     low, high = (observed / float(special.chdtri(df, tail)) for tail in (0.025, 0.975))
     over = math.nan if _has_free_scale(estimate) else float(special.chdtrc(df, observed))
     under = None if estimate.model.mixed or _has_free_scale(estimate) else float(special.chdtr(df, observed))
-    return Dispersion("pearson", observed / df, over, under, (low, high), observed, df, notes=notes)
+    return Dispersion(
+        "pearson", observed / df, over, under, (low, high), observed, df, notes=_notes(estimate, "pearson")
+    )
 
 
 def _meaning(estimate: Estimate, method: str) -> str:

@@ -13,7 +13,7 @@ from dispersio.diagnostics.result import Result, p_is, rounded
 from dispersio.errors import DispersioError
 from dispersio.model import Estimate, Refits
 from dispersio.model.distribution import Distribution
-from dispersio.resample import Simulation, parametric_bootstrap, resolve_seed
+from dispersio.resample import Replicates, Simulation, parametric_bootstrap, resolve_seed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,15 +29,20 @@ class Zeros(Result):
     failed: int = 0
     seed: int | None = None
 
+    @property
+    def p_value(self) -> float:
+        """Two-sided."""
+        return min(2 * self.p_excess, 2 * self.p_missing, 1)
+
     def sentences(self) -> list[str]:
-        side = "too many" if self.p_excess < self.p_missing else "too few"
-        p_value = min(2 * self.p_excess, 2 * self.p_missing, 1)
+        side, p_value = "too many" if self.p_excess < self.p_missing else "too few", self.p_value
         judged = side if p_value < 0.05 else "no clear difference"
         found = [
             f"Zeros: {self.observed:,} observed and {rounded(self.expected)} expected, {judged} ({p_is(p_value)})."
         ]
         if self.replicates:
-            found.append(f"From {self.replicates:,} bootstrap refits ({self.failed:,} more failed; seed {self.seed}).")
+            failed = f"{self.failed:,} more failed; " if self.failed else ""
+            found.append(f"From {self.replicates:,} bootstrap refits ({failed}seed {self.seed}).")
         return found
 
 
@@ -46,10 +51,12 @@ def _chance_of_zero(rows: Distribution, like: Floats) -> Floats:
     return np.exp(rows.log_density(nothing)) if rows.family.discrete else rows.cdf(nothing)
 
 
-def _surplus(refits: Refits) -> Floats:
+def zero_surplus(refits: Refits, rows: Distribution | None = None) -> Floats:
+    """Each refit's zeros beyond its own expectation. `rows` is its `given_modes`, if that is at hand."""
     kept = refits.model.observed.multipliers > 0
     with np.errstate(over="ignore", invalid="ignore"):  # in failed refits
-        return np.asarray(((refits.responses == 0) - _chance_of_zero(refits.given_modes(), refits.responses)) @ kept)
+        chances = _chance_of_zero(rows or refits.given_modes(), refits.responses)
+        return np.asarray(((refits.responses == 0) - chances) @ kept)
 
 
 def _checked(estimate: Estimate) -> Estimate:
@@ -80,10 +87,16 @@ def approximate_zeros(estimate: Estimate) -> Zeros:
 def bootstrap_zeros(estimate: Estimate, replicates: int, seed: int | None) -> Zeros:
     """The surplus of zeros over the fit's own expectation, against the same in refits to simulated data."""
     estimate = _checked(estimate)
+    return zeros_from(
+        estimate, parametric_bootstrap(Simulation(estimate, zero_surplus), replicates, resolve_seed(seed))
+    )
+
+
+def zeros_from(estimate: Estimate, found: Replicates) -> Zeros:
+    """`found` holds each refit's `zero_surplus`."""
     y, kept = estimate.y, informative(estimate)
     observed = int((y[kept] == 0).sum())
     surplus = observed - float(_chance_of_zero(estimate.given_modes, y) @ kept)
-    found = parametric_bootstrap(Simulation(estimate, _surplus), replicates, resolve_seed(seed))
     expected = max(observed - surplus + float(found.values.mean()), 0.0)
     fixed_by_the_fit = estimate.model.likelihood.hurdle and np.abs(found.values).max() < 1e-3
     excess, missing = (1.0, 1.0) if fixed_by_the_fit else tail_shares(surplus, found.values)
