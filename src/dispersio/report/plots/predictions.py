@@ -41,9 +41,10 @@ class Curves:
     row_curve: Ints  # -1 for a row that no curve describes
     rescaled: bool  # the rows were brought to the exposure that is held
 
-
-def fixed_predictors(estimate: Estimate) -> dict[str, Predictor]:
-    return {name: one for name, one in estimate.design.predictors().items() if not one.offset_only}
+    @property
+    def has_other_rows(self) -> bool:
+        """Whether the plot sets some rows apart, in grey."""
+        return len(self.row_curve) <= MOST_POINTS and bool((self.row_curve < 0).any())
 
 
 def curves(estimate: Estimate, x: str | None, by: str | None, at: Mapping[str, Any] | None, level: float) -> Curves:

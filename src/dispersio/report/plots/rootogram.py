@@ -1,4 +1,4 @@
-"""The hanging rootogram: how often each count occurs, against how often the model expects it (Kleiber and Zeileis 2016)."""
+"""The hanging rootogram: how often each count occurs, against how often the model expects it."""
 
 from __future__ import annotations
 
