@@ -66,7 +66,7 @@ def level_rows(results: Results, scenario: str, most: int, power: bool = False) 
     if not power:
         columns |= {"Bias": paired("bias", _with_error), "Mean SE": [number(se, 3) for se in rows["slope_se"]]}
         columns["Coverage"] = paired("coverage", percent)
-    columns["Power"] = list(map(percent, rows["power"])) if power else paired("power", percent)
+    columns["Power"] = list(map(percent, rows["power"]))
     if power:
         ends = zip(rows["power_lower"], rows["power_upper"], strict=True)
         columns["95% interval"] = [f"{percent(low)} to {percent(high)}" for low, high in ends]

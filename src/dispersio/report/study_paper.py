@@ -8,11 +8,14 @@ import pandas as pd
 
 from dispersio.arrays import Floats
 from dispersio.model.export import plain
-from dispersio.report.text import number
 from dispersio.studies.results import Results
 from dispersio.studies.study_file import read_study
 
-SCENARIOS = {"noise": "noise SD, σ", "zero_inflation": "probability of an extra zero, π", "aggregation": "k"}
+SCENARIOS = {
+    "noise": "noise SD, σ",
+    "zero_inflation": "probability of an extra zero, π",
+    "aggregation": "negative binomial k",
+}
 # The paper's Table 1, by level: the slope and then the intercept, for each scenario.
 PUBLISHED = np.array(
     [
@@ -73,7 +76,7 @@ def dispersion_rows(results: Results) -> list[list[str]]:
         rows = results.of(scenario, "naive")
         pairs = zip(rows["dispersion"], rows["dispersion_mcse"], strict=True)
         columns.append([f"{scenario}: {symbol}", *(f"{value:.2f}" for value in rows[scenario])])
-        columns.append(["Dispersion", *(f"{ratio:.2f} ({number(error, 1)})" for ratio, error in pairs)])
+        columns.append(["Dispersion", *(f"{ratio:.2f} ({error:.2f})" for ratio, error in pairs)])
     return [list(row) for row in zip(*columns, strict=True)]
 
 

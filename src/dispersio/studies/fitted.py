@@ -19,7 +19,15 @@ from dispersio.model.model import MEAN, ZERO
 from dispersio.model.predictors import distribution_at
 from dispersio.studies.measuring import group_sd
 from dispersio.studies.resizing import Layout, layout_of
-from dispersio.studies.settings import RANGES, Grid, checked_name, checked_table, combinations, refuse_too_many_rows
+from dispersio.studies.settings import (
+    RANGES,
+    Grid,
+    checked_name,
+    checked_table,
+    combinations,
+    level_count,
+    refuse_too_many_rows,
+)
 from dispersio.studies.truth import Sample, aggregated_family, overdispersed, pivot, plain_family, remedies, responses
 from dispersio.tables import Column, Factor, as_table
 from dispersio.tables.table import Key
@@ -73,7 +81,8 @@ class FittedTruth:
     def draw(self, rng: np.random.Generator, twin: bool = False) -> list[Sample]:
         everyone = np.zeros(len(self.centred))
         table = as_table({name: everyone for name, _ in self.columns}).holding(self.columns, self.learned)
-        rows, sources = np.arange(len(everyone)), [term.source for term in self.terms]
+        rows: Ints = np.arange(len(everyone))
+        sources = [term.source for term in self.terms]
         if "groups" in self.changes or "group_size" in self.changes:
             sizes = self.changes.get("groups"), self.changes.get("group_size")
             rows, relabelled = self.layout.resized(rng, *sizes, self.columns, self.centred)
@@ -113,6 +122,7 @@ class FittedScenario:
         given = {name: value for name, value in given.items() if value is not None}
         self._grid: dict[str, Grid] = {name: RANGES[name].grid(name, given[name]) for name in _NUMBERS if name in given}
         self.varied = [name for name, value in self._grid.items() if isinstance(value, tuple)]
+        self.level_count = level_count(self._grid)
         self._table, model, design = estimate.design.table, estimate.model, estimate.design
         _refuse_unusable(estimate, given)
         layout = layout_of(design, given.get("group"), resized="groups" in given or "group_size" in given)
@@ -130,7 +140,7 @@ class FittedScenario:
         fitted = {"intercept": coefficients.get(INTERCEPT[0], math.nan), "slope": coefficients[tested]}
         fitted["group_sd"] = group_sd(estimate, layout.group)
 
-        columns, as_fitted = {}, settings_of(estimate)
+        columns, as_fitted = dict[Key, Column](), settings_of(estimate)
         if design.weights is not None:
             as_fitted["weights"] = design.weights_name or "(weights)"
             columns[as_fitted["weights"], False] = design.weights
@@ -199,7 +209,7 @@ def _refuse_unusable(estimate: Estimate, given: Mapping[str, Any]) -> None:
 
 def _tested(estimate: Estimate, term: Any) -> str:
     found = estimate.coefficients()
-    usable = [name for name, se in zip(found.names, found.se, strict=True) if math.isfinite(se)]
+    usable = [name for name, se in zip(found.names, found.se, strict=True) if 0 < se < math.inf]
     if not usable:
         raise DispersioError("This fit has no coefficient with a finite estimate for a study to follow.")
     if term is None:

@@ -106,7 +106,8 @@ def _record(settings: dict[str, Any]) -> dict[str, Any]:
 def as_csv(table: pd.DataFrame) -> str:
     """An apostrophe goes before any name that a spreadsheet would run as a formula."""
     names = {name: table[name].map(_as_text) for name in ("scenario", "model", "term") if name in table}
-    return table.assign(**names).to_csv(index=False, lineterminator="\n", float_format="%.10g")
+    safe = table.assign(**names).rename(columns=_as_text)
+    return str(safe.to_csv(index=False, lineterminator="\n", float_format="%.10g"))
 
 
 def _as_text(name: str) -> str:

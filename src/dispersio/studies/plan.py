@@ -11,7 +11,7 @@ from dispersio.errors import DispersioError
 from dispersio.formula import parse
 from dispersio.model.export import plain
 from dispersio.model.options import family_named
-from dispersio.resample import checked_replicates
+from dispersio.resample.bootstrap import MOST_REPLICATES
 from dispersio.studies.fitted import FittedScenario, FittedTruth
 from dispersio.studies.measuring import FIELDS, Cell, Trial
 from dispersio.studies.models import Spec, applies, checked_models, columns_of, keywords_for, usual_models
@@ -59,14 +59,17 @@ def make_plan(
         raise DispersioError("A study needs one scenario or more, each with a name of its own.")
     if not isinstance(false_positives, bool):
         raise DispersioError(f"false_positives is true or false; not {described(false_positives)}.")
-    replicates = checked_replicates(Range(1, 1_000_000, whole=True).number("replicates", replicates))
+    replicates = Range(1, MOST_REPLICATES, whole=True).number("replicates", replicates)
     alpha, title = Range(1e-9, 0.5).number("alpha", alpha), checked_name("title", title)
-    levels: dict[str, list[Truth]] = {}
-    for scenario in scenarios:
-        levels[scenario.name] = list(scenario.levels())
-        if sum(map(len, levels.values())) > MOST_LEVELS:
-            raise DispersioError(f"The scenarios have over {MOST_LEVELS:,} levels in all. Vary fewer settings.")
-    specs = _usual(levels) if models is None else checked_models(models, names)
+    if (count := sum(scenario.level_count for scenario in scenarios)) > MOST_LEVELS:
+        raise DispersioError(f"The study has {count:,} levels; the limit is {MOST_LEVELS:,}. Vary fewer settings.")
+    _refuse_too_many(count * replicates)
+    specs = {} if models is None else checked_models(models, names)
+    levels: dict[str, list[Truth]] = {scenario.name: list(scenario.levels()) for scenario in scenarios}
+    specs = specs or _usual(levels)
+    _refuse_too_many(
+        replicates * sum(len(levels[name]) * applies(spec, name) for name in names for spec in specs.values())
+    )
 
     cells = []
     for s, scenario in enumerate(scenarios):
@@ -75,16 +78,18 @@ def make_plan(
             cells.append(Cell(scenario.name, k + 1, (s, k), truth, own, seed, false_positives))
             if isinstance(scenario, FittedScenario):
                 scenario.include(key for keywords in own.values() for key in columns_of(keywords))
-    fits = replicates * sum(len(cell.models) for cell in cells)
-    if fits > MOST_FITS:
-        raise DispersioError(f"The study has {fits:,} fits; the limit is {MOST_FITS:,}. Use fewer replicates.")
-    require_memory(24 * len(FIELDS) * fits, f"The results of {fits:,} fits", "Use fewer replicates or levels.")
 
     settings = {"title": title, "replicates": replicates, "seed": seed, "alpha": alpha}
     settings |= {"false_positives": false_positives, "models": specs}
     settings["scenarios"] = [scenario.to_dict() for scenario in scenarios]
     varied = {scenario.name: scenario.varied for scenario in scenarios}
     return Plan(title, cells, varied, replicates, seed, alpha, plain(settings))
+
+
+def _refuse_too_many(fits: int) -> None:
+    if fits > MOST_FITS:
+        raise DispersioError(f"The study has at least {fits:,} fits; the limit is {MOST_FITS:,}. Use fewer replicates.")
+    require_memory(32 * len(FIELDS) * fits, f"The results of {fits:,} fits", "Use fewer replicates or levels.")
 
 
 def _usual(levels: dict[str, list[Truth]]) -> dict[str, Spec]:
@@ -136,7 +141,7 @@ def rehearse(plan: Plan) -> float:
 
 def _try(cell: Cell, name: str) -> None:
     """Several data sets, since one may be unlucky: all zeros, say."""
-    for replicate in range(_ATTEMPTS):
+    for replicate in range(_ATTEMPTS if cell.truth.rows < _CHUNK_ROWS else 2):
         try:
             Trial(cell, replicate).measure(name, strict=True)
             return

@@ -61,9 +61,10 @@ def coefficient_names(predictors: Predictors) -> dict[str, tuple[str, int | None
     return names
 
 
-def parts_of(coefficient: str, predictors: Predictors) -> list[tuple[str, int | None]]:
-    """The main effects whose product it is."""
-    names, order = coefficient_names(predictors), list(predictors)
+def parts_of(
+    coefficient: str, names: Mapping[str, tuple[str, int | None]], order: list[str]
+) -> list[tuple[str, int | None]]:
+    """The main effects whose product it is. `order` is that of the predictors."""
     for part in coefficient.split(":"):
         if part not in names:
             raise DispersioError(

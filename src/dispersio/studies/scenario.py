@@ -22,6 +22,7 @@ from dispersio.studies.settings import (
     checked_name,
     checked_table,
     combinations,
+    level_count,
     refuse_too_many_rows,
 )
 from dispersio.studies.truth import Sample, overdispersed, pivot, plain_family, remedies, responses
@@ -129,17 +130,22 @@ class Scenario:
         """The settings that are lists. From one level to the next, the first changes fastest."""
         return [name for name, value in self._numbers().items() if isinstance(value, tuple)]
 
+    @property
+    def level_count(self) -> int:
+        return level_count(self._numbers())
+
     def levels(self) -> Iterator["Scenario"]:
         """A scenario with single values for each point of the grid."""
         numbers = self._numbers()
         for point in combinations(numbers):
             at = numbers | point
+            own: dict[str, Any] = {name: at.get(name) for name in RANGES}
             effects = {name: at[f"effects.{name}"] for name in self.effects if name != self.tested}
             predictors = {
                 name: {key: at.get(f"predictors.{name}.{key}", value) for key, value in spec.items()}
                 for name, spec in self.predictors.items()
             }
-            yield replace(self, **{name: at.get(name) for name in RANGES}, effects=effects, predictors=predictors)
+            yield replace(self, **own, effects=effects, predictors=predictors)
 
     @property
     def rows(self) -> int:
@@ -151,7 +157,8 @@ class Scenario:
 
     @cached_property
     def _parts(self) -> dict[str, list[tuple[str, int | None]]]:
-        return {name: made.parts_of(name, self.predictors) for name in (self.tested, *self.effects)}
+        names, order = made.coefficient_names(self.predictors), list(self.predictors)
+        return {name: made.parts_of(name, names, order) for name in (self.tested, *self.effects)}
 
     @property
     def _response(self) -> str:

@@ -30,7 +30,7 @@ class Range:
         real = isinstance(value, numbers.Real) and not isinstance(value, bool)
         if not (real and self.low <= value <= self.high and (not self.whole or abs(value - round(value)) < 1e-9)):
             raise DispersioError(f"{name} is {self}; not {described(value)}.")
-        return round(value) if self.whole else float(value)
+        return round(value) if self.whole else float(value) if value < 1e300 else math.inf
 
     def grid(self, name: str, value: Any) -> Grid:
         """One number, a list of them, or evenly spaced ones as {from, to, steps}."""
@@ -94,11 +94,13 @@ def checked_table(what: str, table: Any, keys: Collection[str] | None = None) ->
     return dict(table)
 
 
+def level_count(settings: Mapping[str, Grid]) -> int:
+    return math.prod(len(values) for values in settings.values() if isinstance(values, tuple))
+
+
 def combinations(settings: Mapping[str, Grid]) -> Iterator[dict[str, Any]]:
     """Each combination of the settings that are lists, the first changing fastest."""
     axes = {name: values for name, values in reversed(list(settings.items())) if isinstance(values, tuple)}
-    if (count := math.prod(map(len, axes.values()))) > MOST_LEVELS:
-        raise DispersioError(f"The grid has {count:,} levels; the limit is {MOST_LEVELS:,}. Vary fewer settings.")
     for values in itertools.product(*axes.values()):
         yield dict(reversed(list(zip(axes, values, strict=True))))
 

@@ -39,16 +39,20 @@ def draw_curve(ax: Axes, x: Any, y: Any, ends: Any, name: str, index: int) -> No
 
 
 def shared_legend(figure: Figure, columns: int = 5) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, names = ax.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside upper left", ncols=columns, handlelength=3)
+    figure.legend(list(entries.values()), list(entries), loc="outside upper left", ncols=columns, handlelength=3)
 
 
 def _draw_measure(ax: Axes, results: Results, scenario: str, parts: list[tuple[str, Any]], measure: str) -> None:
     models, along = list(results.summary["model"].unique()), next(iter(results.varied(scenario)), None)
-    curves = [(p, text, *pair) for p, (text, rows) in enumerate(parts) for pair in rows.groupby("model", sort=False)]
+    curves = [
+        (p, text, model, own)
+        for p, (text, rows) in enumerate(parts)
+        for model, own in rows.groupby("model", sort=False)
+    ]
     values = np.unique(results.of(scenario)[along]) if along else np.zeros(1)
     in_turn = not np.isfinite(values).all()  # an aggregation of infinity has no place on an axis
     steps = np.arange(len(values)) if in_turn else values
