@@ -91,7 +91,10 @@ def test_command_writes_code_that_reads_the_file_the_same_way(tmp_path):
     pd.DataFrame({"y": [*rng.poisson(4, 29), "n.d."], "pH": ["low", "mid", "high"] * 10}).to_csv(table, index=False)
     reading = ["--levels", "pH=mid,low,high", "--missing", "n.d."]
     result = CliRunner().invoke(app, ["analyze", str(table), "y ~ pH", *reading, "--report", str(report), "--json"])
-    assert repeated(report.read_text("utf-8"))["analysis"].recommended.to_dict() == json.loads(result.stdout)["recommended"]
+    assert (
+        repeated(report.read_text("utf-8"))["analysis"].recommended.to_dict()
+        == json.loads(result.stdout)["recommended"]
+    )
 
 
 def test_json_is_the_dict(tmp_path):
@@ -117,7 +120,12 @@ def test_markdown_escapes_only_what_would_be_markup():
 
 @pytest.mark.parametrize(
     ("formula", "options"),
-    [("alive ~ x + (1 | g)", {}), ("y ~ 1", {}), ("y ~ x", {"weights": np.arange(60) % 3}), ("cbind(y, 30 - y) ~ x", {})],
+    [
+        ("alive ~ x + (1 | g)", {}),
+        ("y ~ 1", {}),
+        ("y ~ x", {"weights": np.arange(60) % 3}),
+        ("cbind(y, 30 - y) ~ x", {}),
+    ],
 )
 def test_other_kinds_of_analysis_have_a_report(formula, options, tmp_path):
     rng = np.random.default_rng(4)
