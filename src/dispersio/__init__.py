@@ -9,16 +9,34 @@ from typing import TYPE_CHECKING, Any
 from dispersio.errors import DispersioError, DispersioWarning
 
 if TYPE_CHECKING:
+    from dispersio.api.analysis import Analysis, analyze
+    from dispersio.api.comparison import Comparison, compare
     from dispersio.api.fit import Fit, fit
+    from dispersio.api.inferring import anova, model_table
+    from dispersio.api.plotting import explore
+    from dispersio.api.studies import Power, Scenario, Study, generate, power, study
     from dispersio.tables import dataset
 
 __version__ = "0.1.0"
 __all__ = [
+    "Analysis",
+    "Comparison",
     "DispersioError",
     "DispersioWarning",
     "Fit",
+    "Power",
+    "Scenario",
+    "Study",
+    "analyze",
+    "anova",
+    "compare",
     "dataset",
+    "explore",
     "fit",
+    "generate",
+    "model_table",
+    "power",
+    "study",
 ]
 
 _HOMES = {
@@ -34,6 +52,7 @@ _HOMES = {
     "model_table": "api.inferring",
     "Scenario": "api.studies",
     "Study": "api.studies",
+    "Power": "api.studies",
     "study": "api.studies",
     "power": "api.studies",
     "generate": "api.studies",

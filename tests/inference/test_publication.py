@@ -26,7 +26,7 @@ def test_the_frame_holds_each_fit_s_own_numbers():
         assert own["SD pop"] == fit.to_dict()["random_sd"]["pop|(Intercept)"]
         assert own["AIC"] == fit.aic
     assert own["Marginal R²"] == fit.r2().marginal
-    assert [note for note in frame.attrs["notes"] if "Overdispersed" in note][0].startswith("plain:")
+    assert next(note for note in frame.attrs["notes"] if "Overdispersed" in note).startswith("plain:")
 
 
 def test_markdown_leaves_a_gap_where_a_fit_lacks_a_term():

@@ -74,7 +74,7 @@ def _quasi(plain: Estimate) -> Estimate | None:
 
 
 def _with_dispersion_parameter(decision: Decision) -> Estimate | None:
-    """An OLRE's variance cannot have a formula, so its nearest relative is tested in its place."""
+    """An OLRE's nearest relative: its own variance takes no formula, and its tails leave a sqrt link's range."""
     if decision.source != "noise":
         return None
     relatives = (c for c in decision.candidates.values() if c.usable and c.name in ("nbinom2", "betabinomial"))

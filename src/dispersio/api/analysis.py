@@ -12,6 +12,7 @@ from dispersio.analysis.export import ranking, verdict_dict
 from dispersio.analysis.result import Checks, Request, Source, Verdict
 from dispersio.analysis.run import analyze_table
 from dispersio.api.fit import Fit
+from dispersio.api.plotting import AnalysisPlotting
 from dispersio.diagnostics.dispersion import Dispersion
 from dispersio.diagnostics.hints import Hints
 from dispersio.diagnostics.zeros import Zeros
@@ -61,7 +62,7 @@ def analyze(
     return Analysis(verdict)
 
 
-class Analysis:
+class Analysis(AnalysisPlotting):
     """The verdict on a table. Print it to read it. It never changes, and can be pickled."""
 
     def __init__(self, verdict: Verdict) -> None:
@@ -122,7 +123,7 @@ class Analysis:
     @property
     def quasi(self) -> Fit | None:
         """The quasi fit of a GLM. It has no likelihood, so it is not among the candidates."""
-        return self._result.quasi and Fit(self._result.quasi)
+        return None if self._result.quasi is None else Fit(self._result.quasi)
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -131,7 +132,7 @@ class Analysis:
 
     @property
     def effects(self) -> pd.DataFrame:
-        """By model and term, for the plain model and those within 7 of the best. All are effects on the overall mean."""
+        """By model and term, for the plain model and those within 7 of the best: effects on the overall mean."""
         return pd.concat(self._result.effects.coefficients, names=["model"])
 
     @property
@@ -153,7 +154,7 @@ class Analysis:
         return {"headline": self.headline} | verdict_dict(self._result)
 
     def save(self, path: str | os.PathLike[str], *, command: str | None = None) -> None:
-        """Write the report: HTML, Markdown or JSON, by the file's extension. `command` is a shell line to quote in it."""
+        """Write the report: HTML, Markdown or JSON, by the file's extension. It quotes `command`, a shell line."""
         from dispersio.report.document import check_report_path, save_report
 
         check_report_path(path, inputs=filter(None, [self._result.request.table_name]))

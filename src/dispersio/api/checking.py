@@ -63,7 +63,7 @@ class Checking(FitBase):
         return influence(self.estimate)
 
     def collinearity(self) -> pd.DataFrame:
-        """Each term's generalised `vif`, and `se_factor`: how many times larger its overlap with others makes its errors."""
+        """Each term's generalised `vif`, and `se_factor`: how many times overlap with others widens its errors."""
         return collinearity(self.estimate)
 
     def autocorrelation(

@@ -95,7 +95,7 @@ class Comparison:
     @property
     def quasi(self) -> "Comparison | None":
         """The plain models ranked by QAICc, where they are overdispersed and no c-hat was given."""
-        return self._selection.quasi and Comparison(self._selection.quasi)
+        return None if self._selection.quasi is None else Comparison(self._selection.quasi)
 
     def criteria(self) -> pd.DataFrame:
         """AIC, AICc and BIC side by side, and QAIC and QAICc where there is a c-hat."""

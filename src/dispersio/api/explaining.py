@@ -20,7 +20,8 @@ class R2(RSquared):
 
     @classmethod
     def of(cls, found: RSquared) -> Self:
-        return cls(**vars(found) | {"olre": found.olre and cls.of(found.olre)})
+        fields: dict[str, Any] = {**vars(found), "olre": found.olre and cls.of(found.olre)}
+        return cls(**fields)
 
     def __repr__(self) -> str:
         return str(r2_text(self))

@@ -73,7 +73,7 @@ class Inferring(Marginal):
     def bootstrap(
         self, statistic: Callable[[Self], Any], replicates: int = 1000, *, level: float = 0.95, seed: int | None = None
     ) -> Bootstrap:
-        """The parametric bootstrap of a function that takes a fit and gives a number, or a list, dict or Series of them.
+        """The parametric bootstrap of a function from a fit to a number, or to a list, dict or Series of them.
 
         The result has a `table` of `estimate`, `bias`, `se`, `lower` and `upper`, and the `replicates` themselves.
         """
@@ -91,7 +91,7 @@ class Inferring(Marginal):
         return term_table(self.estimate, type, test, part)
 
     def drop1(self, part: str = "mean") -> pd.DataFrame:
-        """Refit without each term that no other contains, in the `"mean"`, `"zi"`, `"dispersion"` or `"random"` part."""
+        """Refit without each term that no other contains. `part` is `"mean"`, `"zi"`, `"dispersion"` or `"random"`."""
         return single_deletions(self.estimate, part)
 
 

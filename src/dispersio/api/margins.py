@@ -85,5 +85,5 @@ class Marginal(FitBase):
         level: float = 0.95,
         part: str = "mean",
     ) -> pd.DataFrame:
-        """A covariate's slope on the link scale in each level of `by`; under a log or logit link, as a `percent` too."""
+        """A covariate's slope on the link scale in each level of `by`; under a log or logit link, also as `percent`."""
         return Margins(self.estimate, by, None, at, part, covariate).slopes(level)

@@ -100,21 +100,21 @@ class Plotting(FitBase):
 class AnalysisPlotting:
     """The plots that set the candidates side by side. `recommended` has the others."""
 
-    verdict: Verdict
+    _result: Verdict
 
     def plot_effects(self, *, ax: Any = None) -> Figure:
         """The effects with their 95% intervals, under the plain model and each candidate near the best."""
-        return plots.candidate_effects(self.verdict, ax)
+        return plots.candidate_effects(self._result, ax)
 
     def plot_dispersion(self, *, ax: Any = None) -> Figure:
         """The bootstrap distribution of the plain model's Pearson statistic, with the observed value."""
-        return plots.bootstrap_plot(self.verdict.dispersion, ax)
+        return plots.bootstrap_plot(self._result.dispersion, ax)
 
     def plot_mean_variance(self, *, ax: Any = None) -> Figure:
         """Squared residuals against the fitted mean, with the variance under the plain model and the best others."""
-        return plots.candidate_variances(self.verdict, ax)
+        return plots.candidate_variances(self._result, ax)
 
     def plot_rootogram(self, *, ax: Any = None) -> Figure:
         """A rootogram of the plain model, beside one of the recommended model."""
-        shown = (self.verdict.decision.plain, self.verdict.decision.recommended)
+        shown = (self._result.decision.plain, self._result.decision.recommended)
         return plots.rootogram_plot({candidate.name: candidate.fitted for candidate in shown}, ax)

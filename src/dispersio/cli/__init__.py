@@ -18,8 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (*analyze.COMMANDS, *fit.COMMANDS, *compare.COMMANDS, *inference.COMMANDS, *study.COMMANDS):
-    app.command()(command)
+for _group in (analyze, fit, compare, inference, study):
+    for _command in _group.COMMANDS:
+        app.command()(_command)
 
 
 def _show_version(wanted: bool) -> None:

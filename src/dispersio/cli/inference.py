@@ -1,4 +1,4 @@
-"""`dispersio confint`, `anova`, `emmeans`, `pairs`, `slopes` and `predict`: each fits one model and asks it a question."""
+"""`dispersio confint`, `anova`, `emmeans`, `pairs`, `slopes` and `predict`: each asks a question of one fit."""
 
 import functools
 import inspect
@@ -28,7 +28,8 @@ class _Request:
     def __init__(self, table: str, as_json: bool, **settings: Any) -> None:
         self.table, self.as_json = table, as_json
         self.reading = {name: settings.pop(name) for name in _READING}
-        self._settings = settings | {"dispersion": shared.formula_or_value(settings["dispersion"])}
+        settings["dispersion"] = shared.formula_or_value(settings["dispersion"])
+        self._settings = settings
 
     @functools.cached_property
     def fit(self) -> Any:
@@ -191,7 +192,7 @@ def predict(
         check_destination(out, [request.table, newdata or request.table])
     if request.table == newdata == "-":
         raise DispersioError("Standard input can hold only one of the two tables. Give the other as a file.")
-    reading = request.reading | {"levels": None, "sheet": new_sheet}
+    reading: dict[str, Any] = {**request.reading, "levels": None, "sheet": new_sheet}
     rows = None if newdata is None else shared.open_table(newdata, **reading)
     design = request.fit.estimate.design
     rows = None if rows is None else as_table(rows, wanted=list(design.predictors()))
@@ -209,4 +210,5 @@ def predict(
         write_atomically(out, predictions_csv(rows, found))
 
 
-COMMANDS = tuple(map(_with_fit_arguments, (confint, anova, emmeans, pairs, slopes, predict)))
+_QUESTIONS: list[Callable[..., None]] = [confint, anova, emmeans, pairs, slopes, predict]
+COMMANDS = tuple(map(_with_fit_arguments, _QUESTIONS))

@@ -151,6 +151,22 @@ def shifted(pointer: Pointer, count: int) -> Pointer:
     raise NotImplementedError
 
 
+def _prefetch(_typing: Any, pointer: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, given: Any) -> None:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        hint = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(given[0], byte), word(0), word(3), word(1)])
+
+    return types.void(pointer), emit
+
+
+@instruction(_prefetch)
+def prefetch(pointer: Reals) -> None:
+    """Start to bring this place into the processor's cache. It may lie outside any array."""
+    raise NotImplementedError
+
+
 def _pointing(kind: Any) -> Callable[..., Any]:
     def typed(_typing: Any, location: Any) -> Any:
         def emit(context: Any, builder: Any, _signature: Any, given: Any) -> Any:
@@ -168,6 +184,11 @@ def reals_at(location: int) -> Reals:
 
 @instruction(_pointing(_TYPES[Indices]))
 def indices_at(location: int) -> Indices:
+    raise NotImplementedError
+
+
+@instruction(_pointing(_TYPES[Words]))
+def words_at(location: int) -> Words:
     raise NotImplementedError
 
 

@@ -9,6 +9,7 @@ from dispersio.diagnostics.result import Result, p_is
 from dispersio.diagnostics.tally import counted_rows
 from dispersio.errors import DispersioError
 from dispersio.model import Estimate, respecify
+from dispersio.model.extending import extend
 from dispersio.resample import progress, run_in_order
 
 HINT_LEVEL = 0.05
@@ -56,16 +57,16 @@ class Hints(Result):
         return f"Of {tried}, {len(self.found)} help{'s' * (len(self.found) == 1)}, allowing for that number."
 
 
-def find_hints(estimate: Estimate, with_dispersion: Estimate | None = None) -> Hints:
-    """`with_dispersion` stands in for a model that has no dispersion parameter to vary."""
+def find_hints(estimate: Estimate, stand_in: Estimate | None = None) -> Hints:
+    """`stand_in` takes the tests of the dispersion and the link, which an OLRE does not allow."""
     if estimate.model.family.quasi:
         remedy = "betabinomial" if estimate.model.family.has_trials else "nbinom1"
         raise DispersioError(f'Hints compare likelihoods, and a quasi family has none. Use family="{remedy}".')
     if estimate.model.options.reml:
         estimate = respecify(estimate, reml=False)
-    trials = [(estimate, amendment) for amendment in amendments(estimate)]
-    if with_dispersion is not None:
-        trials += [(with_dispersion, amendment) for amendment in dispersion_amendments(with_dispersion)]
+    trials = [(stand_in if stand_in and a.kind == "link" else estimate, a) for a in amendments(estimate)]
+    if stand_in is not None:
+        trials += [(stand_in, amendment) for amendment in dispersion_amendments(stand_in)]
     chosen = trials[: min(max(_ROWS_TO_SPEND // estimate.nobs, _FEWEST_TESTS), _MOST_TESTS)]
     tests, idle = [], 0
     with progress("Looking for missing terms", len(chosen)) as advance:
@@ -90,7 +91,7 @@ def _test(trial: tuple[Estimate, Amendment]) -> tuple[float, float, int] | None:
     """The p-value, the likelihood ratio and its degrees of freedom: 0 if the amendment adds nothing new."""
     base, amendment = trial
     try:
-        amended = respecify(base, **{amendment.keyword: amendment.value})
+        amended = extend(base, amendment.keyword, amendment.value)
     except DispersioError:
         return None
     rows, statistic = counted_rows(base), max(2 * (amended.loglik - base.loglik), 0.0)

@@ -15,7 +15,7 @@ def has_influence(estimate: Estimate) -> bool:
 
 
 def influence(estimate: Estimate) -> pd.DataFrame:
-    """R's measures for a GLM, with any dispersion parameter held at its estimate. NaN where a row fixes its own mean."""
+    """R's measures for a GLM, with any dispersion parameter held fixed. NaN where a row fixes its own mean."""
     if not has_influence(estimate):
         raise DispersioError(
             "Hat values and Cook's distances are for GLMs: without random effects, a zero part or truncation. "

@@ -43,7 +43,8 @@ def unrolled(estimate: Estimate) -> Estimate:
     if estimate not in _unrolled:
         rows = np.repeat(np.arange(estimate.nobs), model.observed.multipliers.astype(np.intp))
         response = None if model.own_response else estimate.y[rows]
-        settings = settings_of(estimate) | {"weights": None}
+        settings = settings_of(estimate)
+        settings["weights"] = None
         _unrolled[estimate] = fit_formula(data=estimate.design.table.take(rows), response=response, **settings)
     return _unrolled[estimate]
 

@@ -2,19 +2,23 @@
 
 import math
 
-from dispersio.compiled.jit import Callback, inlined, routine, summing
-from dispersio.compiled.memory import Reals, local_reals, reals_at, shifted
+from dispersio.compiled.jit import Callback, routine, summing
+from dispersio.compiled.memory import Indices, Reals, local_indices, local_reals, reals_at, shifted
 from dispersio.compiled.vectors import add_scaled, clear, dot, multiply
 from dispersio.engine.factor import solve_lower
 from dispersio.engine.prior import add_loaded, serial_terms
-from dispersio.engine.rows import collect_levels, constant_level
+from dispersio.engine.rows import collect_levels, constant_level, layer_columns, strip_values, times_slot
 from dispersio.engine.state import (
     COUNT,
+    DENSE,
     FIRST,
+    LAYERS,
     MATRIX,
+    PREDICTOR,
     PREDICTORS,
     SCORE_PLANES,
     SECOND_PLANES,
+    START,
     STOP,
     TERM,
     WIDTH,
@@ -45,10 +49,53 @@ def _add_dots(result: Reals, vector: Reals, matrix: Reals, stride: int, columns:
         result[j] += dot(vector, shifted(matrix, j * stride), count)
 
 
-@inlined
-def _columns(s: State, k: int, start: int, ones: Reals) -> Reals:
-    matrix = predictor_at(s, k)[MATRIX]
-    return shifted(reals_at(matrix), start) if matrix else ones
+@routine
+def _strip(s: State, k: int, strip: int, start: int, ones: Reals) -> Reals:
+    return strip_values(s, k, strip, start) if predictor_at(s, k)[MATRIX] else ones
+
+
+@routine
+def _strip_parameters(s: State, k: int, strip: int, start: int, count: int, parameters: Indices) -> None:
+    """The parameter that each row's entry belongs to."""
+    predictor, columns = predictor_at(s, k), layer_columns(s, k, strip, start)
+    for i in range(count):
+        parameters[i] = predictor[FIRST] + (strip if strip < predictor[DENSE] else columns[i])
+
+
+@routine
+def _add_products(s: State, k: int, c: int, j: int, start: int, count: int, weighted: Reals, ones: Reals) -> None:
+    """Add `weighted`, which is made from strip c of predictor k, times each strip of predictor j up to it."""
+    own, other, size = predictor_at(s, k), predictor_at(s, j), s.parameter_count
+    strips, done = c + 1 if j == k else other[DENSE] + other[LAYERS], 0
+    if c < own[DENSE]:
+        row, done = shifted(s.information, (own[FIRST] + c) * size + other[FIRST]), min(strips, other[DENSE])
+        _add_dots(
+            row, weighted, shifted(reals_at(other[MATRIX]), start) if other[MATRIX] else ones, s.rows, done, count
+        )
+    rows, columns = local_indices(ROWS), local_indices(ROWS)
+    for d in range(done, strips):
+        _strip_parameters(s, k, c, start, count, rows)
+        _strip_parameters(s, j, d, start, count, columns)
+        values = _strip(s, j, d, start, ones)
+        for i in range(count):
+            s.information[rows[i] * size + columns[i]] += weighted[i] * values[i]
+
+
+@routine
+def _add_crossed(s: State, k: int, c: int, j: int, start: int, count: int, weighted: Reals) -> None:
+    """Add Z' `weighted`, which is made from strip c of predictor k, over the slots of predictor j."""
+    own, q = predictor_at(s, k), s.effect_count
+    if c < own[DENSE]:
+        collect_levels(s, j, start, count, weighted, shifted(s.crossed, (own[FIRST] + c) * q))
+        return
+    columns, space = layer_columns(s, k, c, start), local_reals(ROWS)
+    for a in range(s.slot_count):
+        if slot_at(s, a)[PREDICTOR] == j:
+            values = times_slot(s, a, start, count, weighted, space)
+            levels = shifted(s.link_of, s.pair_of[a * s.slot_count + a] * s.rows + start)
+            crossed = shifted(s.crossed, own[FIRST] * q + slot_at(s, a)[START])
+            for i in range(count):
+                crossed[columns[i] * q + levels[i]] += values[i]
 
 
 @routine
@@ -60,27 +107,22 @@ def _add_rows(s: State) -> None:
     for start in range(0, s.rows, ROWS):
         block, count = block_at(s, start), min(ROWS, s.rows - start)
         for k in range(PREDICTORS):
-            own, columns = predictor_at(s, k), _columns(s, k, start, ones)
-            for j in range(k + 1 if own[WIDTH] else 0):
-                other = predictor_at(s, j)
+            strips = predictor_at(s, k)[DENSE] + predictor_at(s, k)[LAYERS]
+            for j in range(k + 1 if strips else 0):
+                used = predictor_at(s, j)[WIDTH] > 0
                 if j < max(s.random_predictors, 1):
                     clear(weights, count)
                     add_scaled(weights, -1.0, shifted(block, SECOND_PLANES[PREDICTORS * j + k]), count)
-                elif other[WIDTH]:
+                elif used:
                     for i in range(count):
                         scores = block[SCORE_PLANES[j] + i] * block[SCORE_PLANES[k] + i]
                         weights[i] = scores / max(block[WEIGHT + i], 1e-300)
-                for c in range(own[WIDTH] if other[WIDTH] else 0):
-                    multiply(weighted, weights, shifted(columns, c * s.rows), count)
-                    if own[WIDTH] < 8 or dot(weighted, weighted, count) != 0.0:  # dummies are mostly 0
-                        row = shifted(s.information, (own[FIRST] + c) * s.parameter_count + other[FIRST])
-                        width = c + 1 if j == k else other[WIDTH]
-                        _add_dots(row, weighted, _columns(s, j, start, ones), s.rows, width, count)
-            for j in range(s.random_predictors):
-                for c in range(own[WIDTH]):
-                    second = shifted(block, SECOND_PLANES[PREDICTORS * j + k])
-                    multiply(weighted, second, shifted(columns, c * s.rows), count)
-                    collect_levels(s, j, start, count, weighted, shifted(s.crossed, (own[FIRST] + c) * s.effect_count))
+                for c in range(strips if used or j < s.random_predictors else 0):
+                    multiply(weighted, weights, _strip(s, k, c, start, ones), count)
+                    if strips < 8 or dot(weighted, weighted, count) != 0.0:  # dummies are mostly 0
+                        _add_products(s, k, c, j, start, count, weighted, ones)
+                        if j < s.random_predictors:
+                            _add_crossed(s, k, c, j, start, count, weighted)
 
 
 @routine

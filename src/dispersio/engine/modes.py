@@ -37,6 +37,7 @@ from dispersio.families.planes import ROWS
 
 _TWO_PLANES = 2 * ROWS
 _MOST_STEPS = 150
+_MOST_OUT_OF_RANGE = 40  # by then a mode is pressed against the edge, as under a sqrt link
 
 
 @routine
@@ -83,7 +84,6 @@ def collect_curvature(s: State, block: Reals, start: int, count: int) -> None:
 def _sweep_rows(s: State) -> float:
     """Evaluate the rows at `effects`: fill their planes, `score` and `curvature`, and return the log-likelihood."""
     loglik = 0.0
-    s.sweeps += 1
     clear(s.score, s.effect_count)
     clear(s.curvature, s.entry_count)
     for start in range(0, s.rows, ROWS):
@@ -153,16 +153,18 @@ def find_modes(s: State) -> None:
         add_scaled(s.modes, 1.0, s.step, q)
 
     best, length, previous_length, cold = math.inf, 0.0, math.inf, False
+    give_up = s.out_of_range + _MOST_OUT_OF_RANGE
     for _ in range(_MOST_STEPS):
         to_effects(s, s.modes, s.effects)
         times_precision(s, s.modes, s.level_work)
         joint = 0.5 * dot(s.modes, s.level_work, q) - _sweep_rows(s)
         if not (joint <= best + s.noise + 1e-3 * min(length, 1.0) and abs(joint) < 1e200):
+            s.out_of_range += joint != joint
             if best < math.inf:
                 length *= 0.5
                 add_scaled(s.step, -0.5, s.step, q)
                 add_scaled(s.modes, -1.0, s.step, q)
-                if length > 1e-12:
+                if length > 1e-12 and s.out_of_range < give_up:
                     continue
             elif q > 0 and not cold:
                 cold = True

@@ -7,6 +7,15 @@ from dispersio.families.likelihood import Likelihood
 
 
 @dataclass(slots=True)
+class Layers:
+    """The columns of a matrix from `first` on, which are mostly 0: each row's entries, padded with zeros."""
+
+    first: int
+    columns: Ints  # (layer, rows) int64, rising within a row
+    values: Floats  # (layer, rows)
+
+
+@dataclass(slots=True)
 class Predictor:
     """offset + matrix' parameters; or, with no matrix, the offset plus one constant or (`width` 0) nothing."""
 
@@ -15,6 +24,7 @@ class Predictor:
     units: Floats | None = None  # the root mean square of each of its rows; 0 where any step is safe
     offset: Floats | None = None
     bend: int = 0  # the constant is 2 bend log sinh(parameter)
+    layers: Layers | None = None  # a quicker form of most of `matrix`
 
 
 @dataclass(slots=True)

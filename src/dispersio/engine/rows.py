@@ -3,12 +3,16 @@
 import math
 
 from dispersio.compiled.jit import Callback, inlined, routine, summing
-from dispersio.compiled.memory import Reals, Words, call, local_reals, reals_at, shifted
+from dispersio.compiled.memory import Reals, Words, call, local_reals, prefetch, reals_at, shifted, words_at
 from dispersio.compiled.vectors import add_scaled, dot, multiply, total
 from dispersio.engine.state import (
     BEND,
     BY_RUNS,
+    DENSE,
     FIRST,
+    LAYER_COLUMNS,
+    LAYER_VALUES,
+    LAYERS,
     MATRIX,
     OFFSET,
     PAIR_COLUMNS,
@@ -33,6 +37,7 @@ from dispersio.families.planes import (
     run_inner,
 )
 
+_BEYOND_CACHE = 20_000  # rows
 AT_LIMIT = 1e-15  # stands for 0 in a bent parameter, whose predictor must stay finite
 
 
@@ -51,17 +56,38 @@ def unbend(parameter: float, bend: int) -> tuple[float, float]:
 
 
 @routine
+def strip_values(s: State, k: int, strip: int, start: int) -> Reals:
+    predictor = predictor_at(s, k)
+    if strip >= predictor[DENSE]:
+        return shifted(reals_at(predictor[LAYER_VALUES]), (strip - predictor[DENSE]) * s.rows + start)
+    values = shifted(reals_at(predictor[MATRIX]), strip * s.rows + start)
+    if s.rows > _BEYOND_CACHE:  # the processor cannot foresee reads from so many places
+        for i in range(ROWS, 2 * ROWS, 8):
+            prefetch(shifted(values, i))
+    return values
+
+
+@inlined
+def layer_columns(s: State, k: int, strip: int, start: int) -> Words:
+    predictor = predictor_at(s, k)
+    return shifted(words_at(predictor[LAYER_COLUMNS]), (strip - predictor[DENSE]) * s.rows + start)
+
+
+@routine
 def write_fixed_part(s: State, k: int, start: int, count: int, level: float, eta: Reals) -> None:
     """`level` is the predictor's value where it has no matrix."""
     predictor = predictor_at(s, k)
+    coefficients, dense = shifted(s.parameters, predictor[FIRST]), predictor[DENSE]
     for i in range(count):
         eta[i] = level
     if predictor[OFFSET]:
         add_scaled(eta, 1.0, shifted(reals_at(predictor[OFFSET]), start), count)
-    for j in range(predictor[WIDTH] if predictor[MATRIX] else 0):
-        add_scaled(
-            eta, s.parameters[predictor[FIRST] + j], shifted(reals_at(predictor[MATRIX]), j * s.rows + start), count
-        )
+    for j in range(dense if predictor[MATRIX] else 0):
+        add_scaled(eta, coefficients[j], strip_values(s, k, j, start), count)
+    for j in range(dense, dense + predictor[LAYERS]):
+        columns, values = layer_columns(s, k, j, start), strip_values(s, k, j, start)
+        for i in range(count):
+            eta[i] += coefficients[columns[i]] * values[i]
 
 
 @inlined
@@ -77,12 +103,14 @@ def constant_level(s: State, k: int) -> tuple[float, float]:
 def add_to_gradient(s: State, k: int, start: int, count: int, scale: float, slopes: Reals) -> None:
     """Add scale X' slopes. A constant predictor's entry is left in the predictor's units."""
     predictor = predictor_at(s, k)
-    for j in range(predictor[WIDTH]):
-        if predictor[MATRIX]:
-            change = dot(slopes, shifted(reals_at(predictor[MATRIX]), j * s.rows + start), count)
-        else:
-            change = total(slopes, count)
-        s.gradient[predictor[FIRST] + j] += scale * change
+    gradient, dense = shifted(s.gradient, predictor[FIRST]), predictor[DENSE]
+    for j in range(dense):
+        change = dot(slopes, strip_values(s, k, j, start), count) if predictor[MATRIX] else total(slopes, count)
+        gradient[j] += scale * change
+    for j in range(dense, dense + predictor[LAYERS]):
+        columns, values = layer_columns(s, k, j, start), strip_values(s, k, j, start)
+        for i in range(count):
+            gradient[columns[i]] += scale * slopes[i] * values[i]
 
 
 @routine
@@ -162,10 +190,10 @@ def spread_levels(s: State, k: int, start: int, count: int, by_level: Reals, res
 
 @Callback
 def sort_columns(s: State, job: Words, columns: int) -> None:
-    """`job` holds the address of each source and of its sorted copy."""
+    """`job` holds the address of each source and of its sorted copy. Any values of eight bytes will do."""
     order = s.order
     for j in range(columns):
-        source, target = reals_at(job[2 * j]), reals_at(job[2 * j + 1])
+        source, target = words_at(job[2 * j]), words_at(job[2 * j + 1])
         for i in range(s.rows):
             target[i] = source[order[i]]
 

@@ -22,6 +22,7 @@ from dispersio.engine.state import FOLLOWS, FULL_HESSIAN, INFORMATION_ONLY, WIDT
 CONVERGED = 1e-6  # a thousandth of a standard error
 _MOST_STEPS = 400
 _MOST_RENEWALS = 8
+_MOST_OUT_OF_RANGE = 600
 _TIGHT = 1e-9
 # Where rows curve the wrong way, H can near singularity, and the Laplace objective then falls without bound.
 _DEGENERATE = 1e-2
@@ -105,7 +106,7 @@ def _descend(s: State, renewals: int) -> None:
     failures = lures = 0
     for _ in range(_MOST_STEPS):
         _aim(s, direction)
-        if lures > 4:
+        if lures > 4 or s.out_of_range > _MOST_OUT_OF_RANGE:
             return
         if not s.decrement > s.tolerance:
             if s.mode_error**2 < 100.0 * s.tolerance:
@@ -307,7 +308,7 @@ def run_job(s: State, job: Job) -> None:
         copy(best, job.start, size)
         clear(s.pinned, size)
         clear(s.modes, q)
-        s.linearised, s.evaluations, s.decrement, s.definite = 0, 0, math.inf, 0
+        s.linearised, s.evaluations, s.out_of_range, s.decrement, s.definite = 0, 0, 0, math.inf, 0
         _evaluate(s, 0.02 * math.sqrt(q) if job.searching else _TIGHT)
         value = s.value
         if value < math.inf and job.searching:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from dispersio.arrays import Floats
+from dispersio.arrays import Floats, Ints
 from dispersio.compiled.memory import Filled, address
 from dispersio.engine import layout
 from dispersio.engine.clipped import clipped_laplace
@@ -16,7 +16,7 @@ from dispersio.engine.factor import solve_many
 from dispersio.engine.information import inform
 from dispersio.engine.laplace import add_gradient, laplace
 from dispersio.engine.modes import find_modes
-from dispersio.engine.problem import Problem, Solution, Solutions
+from dispersio.engine.problem import Predictor, Problem, Solution, Solutions
 from dispersio.engine.quadrature import quadrature
 from dispersio.engine.rows import sort_columns
 from dispersio.engine.search import CONVERGED, Job, run_job
@@ -108,7 +108,7 @@ class Solver:
         self._kept.append(array)
         return address(array)
 
-    def _sorted(self, array: Floats | None) -> int:
+    def _sorted(self, array: Floats | Ints | None) -> int:
         """The address of these columns in the engine's row order; `sort_columns` fills them."""
         if array is None or not self.problem.terms:
             return address(array)
@@ -126,8 +126,8 @@ class Solver:
             if predictor is None:
                 table += [0] * PREDICTOR_COLUMNS
                 continue
-            matrix, offset = self._sorted(predictor.matrix), self._sorted(predictor.offset)
-            table += (1, len(fold), predictor.width, predictor.bend, matrix, offset)
+            table += (1, len(fold), predictor.width, predictor.bend, self._sorted(predictor.offset))
+            table += self._describe_strips(predictor)
             fold += [abs(predictor.bend)] * predictor.width
             units += [1.0] * predictor.width if predictor.units is None else predictor.units.tolist()
         for term, first in zip(self.problem.terms, self._first_slot, strict=True):
@@ -140,6 +140,19 @@ class Solver:
                 entries += (-1, first)
                 fold.append(FOLLOWS)
         return table, entries, fold, units + [1.0] * (len(fold) - len(units))
+
+    def _describe_strips(self, predictor: Predictor) -> tuple[int, ...]:
+        matrix, layers = predictor.matrix, predictor.layers
+        if matrix is None or layers is None:
+            return predictor.width, self._sorted(matrix), 0, 0, 0
+        columns = self._sorted(layers.columns)
+        return (
+            layers.first,
+            self._sorted(matrix[: layers.first]),
+            len(layers.values),
+            columns,
+            self._sorted(layers.values),
+        )
 
     def _describe_terms(self) -> tuple[list[int], list[int]]:
         terms: list[int] = []
@@ -267,7 +280,11 @@ class Solver:
             parameters,
             float(loglik),
             self.by_term(effects),
-            bool(abs(decrement) < CONVERGED and math.isfinite(loglik) and self._state.word("definite")),
+            bool(
+                abs(decrement) < max(CONVERGED, 2 * (tolerance or 0))
+                and math.isfinite(loglik)
+                and self._state.word("definite")
+            ),
             self._view("pinned", self.parameter_count) > 0,
             self._square("covariance"),
             self._state.word("evaluations"),

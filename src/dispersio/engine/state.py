@@ -26,8 +26,9 @@ THIRD_PLANES = (
 )
 
 # The columns of the tables of predictors, terms, slots and term pairs.
-# MATRIX, OFFSET, CODES, GAPS and VALUES are addresses.
-USED, FIRST, WIDTH, BEND, MATRIX, OFFSET, PREDICTOR_COLUMNS = range(7)
+# MATRIX, OFFSET, LAYER_COLUMNS, LAYER_VALUES, CODES, GAPS and VALUES are addresses.
+# A predictor's *strips* are the DENSE columns of its MATRIX, and then its LAYERS.
+USED, FIRST, WIDTH, BEND, OFFSET, DENSE, MATRIX, LAYERS, LAYER_COLUMNS, LAYER_VALUES, PREDICTOR_COLUMNS = range(11)
 LEVELS, TERM_WIDTH, CODES, TERM_COLUMNS = range(4)
 TERM, PREDICTOR, START, COUNT, STOP, FLAT, GAPS, VALUES, DIAGONAL, SLOT_COLUMNS = range(10)
 LINKS, BY_RUNS, PAIR_COLUMNS = range(3)
@@ -120,7 +121,7 @@ class State(Record):
     own_score: float  # 1, or 0 where quadrature adds the rows' scores itself
     skips_mixed_pair: int  # whether log det H leaves out the curvature between the mean and the zero part
     evaluations: int
-    sweeps: int
+    out_of_range: int  # sweeps of the rows in which a mean left its range, since the search began
     information: Reals
     crossed: Reals  # (fixed parameter, effect)
 

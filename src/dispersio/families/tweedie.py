@@ -29,6 +29,10 @@ from dispersio.families.poisson import draw_poisson
 
 _POWER, _P, _MP, _MMP = SHAPE + NEXT_SHAPE, S + NEXT_SHAPE, MS + NEXT_SHAPE, MMS + NEXT_SHAPE
 _POWER_LIMIT = 30.0  # of its predictor: here p is within 1e-13 of a bound
+_ON_A_LATTICE = (
+    "the values lie at whole multiples of one amount, as counts do, and the density piles up there. For counts, use "
+    'family="nbinom1" or "nbinom2"'
+)
 _DEPTH = 36.0  # the series runs until the log of a term has fallen this far
 _SHARED_TERMS = 256  # up to here it is quicker for all rows to take every j together
 _LOG1P_SERIES = tuple((-1) ** (k + 1) / k for k in range(9, 1, -1))
@@ -189,7 +193,7 @@ class Tweedie(Family):
     name = "tweedie"
     scale = "log"
     support = "non_negative"
-    shapes = (Shape("phi"), Shape("power", bounds=(1, 2)))
+    shapes = (Shape("phi"), Shape("power", bounds=(1, 2), safe=(1.001, 2), collapse=_ON_A_LATTICE))
     variance_text = "φμ^p"
     density = tweedie_density
     prepare = prepare_amounts

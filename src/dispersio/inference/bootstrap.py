@@ -35,7 +35,7 @@ class Bootstrap:
         return repr(self.table)
 
     def _repr_html_(self) -> Any:
-        return self.table._repr_html_()  # type: ignore[operator]
+        return self.table._repr_html_()
 
     def to_dict(self) -> dict[str, Any]:
         counts = {"replicates": len(self.replicates), "failed": self.failed, "seed": self.seed}

@@ -152,7 +152,7 @@ class Margins:
         return _RATIOS.get(link, "difference") if scale == "response" else "difference"
 
     def _sums(self, weights: Floats, of_means: bool) -> _Values:
-        """Each row of `weights` applied within each group, to the predictor or, with `of_means`, to its inverse link."""
+        """Each row of `weights` applied in each group, to the predictor or, with `of_means`, to its inverse link."""
         size, matrix, offset = self._size, self._grid.matrix, self._grid.offset
         cells = self._cells.estimate
         if of_means:  # each mean's tangent: the delta method

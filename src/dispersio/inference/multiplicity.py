@@ -16,7 +16,7 @@ _AS_NORMAL = 1e7  # degrees of freedom
 
 
 def adjusted(statistic: Floats, df: Floats, adjust: str, level: float, means: int) -> tuple[Floats, Floats]:
-    """Each t statistic's p-value and critical value. One that is NaN is not counted. Holm's intervals are Bonferroni's."""
+    """Each t statistic's p-value and critical value. A NaN is not counted. Holm's intervals are Bonferroni's."""
     known = ~np.isnan(statistic)
     count, p_values = max(int(known.sum()), 1), 2 * special.stdtr(df, -np.abs(statistic))
     if adjust == "none" or count == 1:

@@ -44,7 +44,7 @@ def trials_of(rows: NewRows, newdata: Any, trials: Any) -> Floats:
 
 
 def response_limits(rows: NewRows, size: Floats, level: float, seed: int) -> Floats:
-    """(2, rows), as proportions for binomial families. The zero part's coefficients and the shapes are taken as known."""
+    """(2, rows), as proportions for binomial families. The zero part's coefficients and the shapes count as known."""
     model, family = rows.model, rows.model.family
     require_distribution(model, "a prediction interval")
     eta = rows.predictors[MEAN]
@@ -53,7 +53,7 @@ def response_limits(rows: NewRows, size: Floats, level: float, seed: int) -> Flo
         with np.errstate(divide="ignore"):  # a row of weight 0
             variance = variance + np.exp(2 * rows.predictors[DISPERSION].value) / size
         df = degrees_of_freedom(rows.estimate, rows.design.mean.matrix.T) if model.classical else np.array([math.inf])
-        return eta.value + np.array([[-1.0], [1.0]]) * critical_value(df, level) * np.sqrt(variance)
+        return np.asarray(eta.value + np.array([[-1.0], [1.0]]) * critical_value(df, level) * np.sqrt(variance))
     zero_variance = rows.known_covariance(ZERO, ZERO) + rows.unknown_variance(ZERO, False)
     described = np.array([size, variance, zero_variance, *(varying.value for varying in rows.predictors.values())])
     usable = np.isfinite(described).all(axis=0) & (size > 0)

@@ -39,7 +39,7 @@ def predict(
     trials: Any = None,
     seed: int | None = None,
 ) -> pd.DataFrame:
-    """`estimate`, `se`, `lower` and `upper` for each row. `attrs["groups"]` says what the random effects were taken as."""
+    """`estimate`, `se`, `lower` and `upper` for each row. `attrs["groups"]` says how the random effects were set."""
     _check(estimate.model, scale, average, level, interval)
     rows = NewRows(estimate, newdata, conditional, own_olre=interval == "confidence")
     with np.errstate(all="ignore"):  # rows at a limit, or beyond the link's range
@@ -189,4 +189,4 @@ def _error(rows: NewRows, inputs: dict[int, Varying], gradient: dict[int, Floats
             variance = variance + gradient[j] ** 2 * rows.unknown_variance(j, olre=False)
         for other in with_effects:
             variance = variance + gradient[j] * gradient[other] * rows.known_covariance(j, other)
-    return np.sqrt(np.maximum(variance, 0))
+    return np.asarray(np.sqrt(np.maximum(variance, 0)))

@@ -15,6 +15,7 @@ from dispersio.inference.r2_variances import Variances, approximation, is_noise,
 from dispersio.inference.wald import checked_level
 from dispersio.model import Estimate, Refits, respecify
 from dispersio.model.deviance import null_deviance
+from dispersio.model.model import Model
 from dispersio.resample import Simulation, parametric_bootstrap, resolve_seed
 
 _DESCRIPTIONS = {
@@ -57,7 +58,7 @@ def null_estimate(estimate: Estimate, *, offset: bool = True) -> Estimate:
     """The model without its fixed effects, in any of its formulas. Random terms stay."""
 
     def emptied(formula: Formula | None, offset: bool = True) -> str | None:
-        return formula and formula.rebuild(intercept=True, terms=(), offsets=None if offset else ())
+        return formula.rebuild(intercept=True, terms=(), offsets=None if offset else ()) if formula else None
 
     plan = estimate.design.plan
     dispersion = emptied(plan.dispersion) or estimate.model.options.held_dispersion
@@ -72,6 +73,10 @@ def null_for(estimate: Estimate, method: str) -> Estimate | None:
     return null_estimate(estimate, offset=method == "nakagawa_2013") if needs_null(estimate.model, method) else None
 
 
+def _point(null: Estimate | Refits | None) -> tuple[Model, Floats] | None:
+    return None if null is None else (null.model, null.parameters)
+
+
 def variances_of(estimate: Estimate, method: str, null: Estimate | None) -> Variances:
     model = estimate.model
     if np.count_nonzero(row_shares(model)) < 2:
@@ -80,7 +85,7 @@ def variances_of(estimate: Estimate, method: str, null: Estimate | None) -> Vari
             "effects is infinite. Remove or merge the terms that the summary names."
         )
     scale = estimate.pearson_dispersion if model.family.quasi else 1.0
-    return variances_at(model, estimate.parameters, estimate.y, method, null and (null.model, null.parameters), scale)
+    return variances_at(model, estimate.parameters, estimate.y, method, _point(null), scale)
 
 
 def refit_variances(method: str, full: Refits, null: Refits | None = None) -> Variances:
@@ -90,9 +95,7 @@ def refit_variances(method: str, full: Refits, null: Refits | None = None) -> Va
         rows = np.count_nonzero(model.observed.multipliers)
         scale = rows / (rows - model.mean.rank)
     with np.errstate(all="ignore"):  # in failed refits
-        return variances_at(
-            model, full.parameters, full.responses, method, null and (null.model, null.parameters), scale
-        )
+        return variances_at(model, full.parameters, full.responses, method, _point(null), scale)
 
 
 def r_squared(estimate: Estimate, method: str = "lognormal") -> RSquared:

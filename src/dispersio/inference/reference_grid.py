@@ -38,7 +38,7 @@ class Combinations:
 def combinations(
     design: Design, k: int, names: Sequence[str], at: Mapping[str, Any] | None, slope: str | None = None
 ) -> Combinations:
-    """Factors not named are averaged with equal weights, and covariates are at their means, unless `at` gives values."""
+    """Factors not named are averaged with equal weights, and covariates are at their means, unless set by `at`."""
     predictors, at = design.predictors(), {} if at is None else at
     if not isinstance(at, Mapping):
         raise DispersioError(f'at is a dict of values, such as {{"size": [20, 30]}}; not a {type(at).__name__}.')
@@ -49,7 +49,8 @@ def combinations(
         if name not in used:
             known = f"Its columns are {quoted_listing(used)}." if used else "It has none."
             raise DispersioError(
-                f"{shown(str(name))} is not a column in the fixed terms of {formula.text}.{suggestion(str(name), used)} {known}"
+                f"{shown(str(name))} is not a column in the fixed terms of {formula.text}."
+                f"{suggestion(str(name), used)} {known}"
             )
     if len(set(names)) < len(names):
         raise DispersioError(f"Name each predictor once, not as in {listing(names)}.")

@@ -18,7 +18,7 @@ from dispersio.model.model import DISPERSION, MEAN, ZERO
 PARTS = {"mean": MEAN, "zi": ZERO, "dispersion": DISPERSION}
 
 
-class NotedFrame(pd.DataFrame):
+class NotedFrame(pd.DataFrame):  # type: ignore[misc]
     """Shows `attrs["notes"]` under itself. Anything computed from it is a plain frame."""
 
     def __repr__(self) -> str:
@@ -28,13 +28,13 @@ class NotedFrame(pd.DataFrame):
         return "\n".join([table, *(textwrap.fill(note, 100) for note in notes)])
 
     def _repr_html_(self) -> str | None:
-        table = super()._repr_html_()  # type: ignore[misc]
+        table: str | None = super()._repr_html_()
         return table and table + "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
 
 
 def noted(data: Any, notes: Iterable[str | None], index: Any = None, **attrs: Any) -> pd.DataFrame:
     frame = NotedFrame(data, index=index, copy=False)
-    frame.attrs = {**attrs, "notes": [note for note in notes if note]}  # type: ignore[assignment]
+    frame.attrs = {**attrs, "notes": [note for note in notes if note]}
     return frame
 
 

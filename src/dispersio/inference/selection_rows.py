@@ -56,7 +56,8 @@ def _same_values(first: Estimate, second: Estimate) -> bool:
 
 def _equal(one: Column, other: Column) -> bool:
     if isinstance(one, Factor) and isinstance(other, Factor):
-        return np.array_equal(*(np.array([*factor.levels, ""], object)[factor.codes] for factor in (one, other)))
+        first, second = (np.array([*factor.levels, ""], object)[factor.codes] for factor in (one, other))
+        return np.array_equal(first, second)
     return isinstance(one, np.ndarray) and isinstance(other, np.ndarray) and np.array_equal(one, other, equal_nan=True)
 
 

@@ -39,14 +39,15 @@ def side_by_side(fits: Mapping[str, Estimate], ratios: bool, level: float, seed:
     for name, estimate in fits.items():
         if ratios and estimate.model.link.name not in ("log", "logit"):
             raise DispersioError(
-                f"{name} has the {estimate.model.link.name} link, so its coefficients are not ratios. Remove ratios=True."
+                f"{name} has the {estimate.model.link.name} link, so its coefficients are not ratios. "
+                "Remove ratios=True."
             )
         remarks = [f"Flagged as {flag.replace('_', ' ')}; see its summary." for flag in estimate.flags]
         found = [*_coefficients(estimate, ratios, level), *_other_parameters(estimate)]
         found += [("fit", term, value) for term, value in _measures(estimate, seed, remarks)]
         rows += [(name, *row, *[math.nan] * (len(_COLUMNS) - 1 - len(row))) for row in found]
         notes += [f"{name}: {remark}" for remark in remarks]
-    measured = {name for name, _, term, *_ in rows if term == MEASURES[0]}
+    measured = {str(name) for name, _, term, *_ in rows if term == MEASURES[0]}
     if any(fits[name].model.mixed for name in measured):
         notes.insert(0, f"A mixed model's dispersion ratio is from {_REFITS} bootstrap refits (seed {seed}).")
     if len({(estimate.nobs, estimate.y.tobytes()) for estimate in fits.values()}) > 1:

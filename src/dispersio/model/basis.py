@@ -9,6 +9,7 @@ from dispersio.engine.problem import Predictor
 from dispersio.engine.rows import AT_LIMIT
 from dispersio.formula import Part
 from dispersio.model.conditioning import Conditioned, condition
+from dispersio.model.sparse import layers_of
 
 INTERCEPT = ("(Intercept)",)
 SATURATED = 100.0  # a predictor this far out stands for an infinite one
@@ -120,5 +121,5 @@ def basis_of(part: Part, informative: Mask | None, limit: Limit | None = None, b
     if informative is not None:  # such rows count for nothing, but must stay within the link's range
         whole = part.matrix if columns.transform is None else columns.transform.T @ part.matrix
         matrix = whole if limit is None else whole * (limit.sides == 0)
-    engine = Predictor(len(matrix), matrix if len(matrix) else None, columns.units, offset)
+    engine = Predictor(len(matrix), matrix if len(matrix) else None, columns.units, offset, 0, layers_of(matrix))
     return Basis(part, engine, columns, aliased=aliased, limit=limit)

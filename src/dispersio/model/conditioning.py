@@ -7,9 +7,11 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from dispersio.arrays import Floats, Ints
+from dispersio.model.sparse import gram
 
 ALIASED = 1e-11  # as in R's glm: a column is dropped if less than this share of its length is new
 _DISTINCT = 0.03  # with at least this share new in each, columns are used as they are
+_CLEAR_IN_PRODUCTS = 1e-4  # a smaller share is blurred in the columns' products, which square it
 
 
 @dataclass(slots=True)
@@ -35,25 +37,40 @@ def condition(columns: Floats, orthonormal: bool = False) -> Conditioned:
     width, rows = columns.shape
     if width == 0:
         return Conditioned(columns, None, np.zeros(0), np.zeros((0, 0)))
-    with np.errstate(over="ignore", invalid="ignore"):
-        gram = columns @ columns.T
-    factor, failure = lapack.dpotrf(gram)
-    lengths = np.sqrt(gram.diagonal())
+    products = gram(columns)
+    factor, failure = lapack.dpotrf(products)
+    lengths = np.sqrt(products.diagonal())
     pairs = zip(factor.diagonal().tolist(), lengths.tolist(), strict=True)
-    if failure or not all(1e6 * rows > length > 1e-6 and new > _DISTINCT * length for new, length in pairs):
+    least = 0 if failure else min(new / length if 1e6 * rows > length > 1e-6 else 0 for new, length in pairs)
+    if least < (_DISTINCT if orthonormal else _CLEAR_IN_PRODUCTS):
         return _condition_by_qr(columns, orthonormal)
-    if orthonormal:
-        return _transformed(columns, lapack.dtrtri(factor)[0] * rows**0.5)
-    return Conditioned(columns, None, lengths / rows**0.5, factor)
+    if least > _DISTINCT and not orthonormal:
+        return Conditioned(columns, None, lengths / rows**0.5, factor)
+    return _separated(columns, slice(None), factor, 1.0, orthonormal)
 
 
-def _transformed(columns: Floats, transform: Floats) -> Conditioned:
-    width = transform.shape[1]
-    return Conditioned(transform.T @ columns, transform, np.ones(width), np.eye(width) * columns.shape[1] ** 0.5)
+def _separated(columns: Floats, kept: Ints | slice, factor: Floats, sizes: Floats | float, every: bool) -> Conditioned:
+    """Put in place of `every` kept column, or only of those too like the earlier ones, the part of it that is new.
+
+    `factor` is the Cholesky factor of the products of the kept columns, each divided by its size.
+    """
+    root_rows = columns.shape[1] ** 0.5
+    own = lapack.dtrtri(factor)[0] * root_rows if len(factor) else factor
+    transform = np.zeros((len(columns), len(factor)))
+    if every:
+        transform[kept] = (own.T / sizes).T
+        return Conditioned(transform.T @ columns, transform, np.ones(len(own)), np.eye(len(own)) * root_rows)
+    lengths = np.linalg.norm(factor, axis=0)
+    alike = factor.diagonal() <= _DISTINCT * lengths
+    own = np.where(alike, own, np.diag(root_rows / lengths))  # dummies keep their zeros
+    transform[kept] = (own.T / sizes).T
+    matrix = columns[kept] * transform[kept].diagonal()[:, None]
+    matrix[alike] = transform[:, alike].T @ columns
+    return Conditioned(matrix, transform, np.ones(len(own)), factor @ own)
 
 
 def _condition_by_qr(columns: Floats, orthonormal: bool) -> Conditioned:
-    width, rows = columns.shape
+    width = len(columns)
     sizes = np.maximum(columns.max(axis=1), -columns.min(axis=1))
     sizes[sizes == 0] = 1
     root = linalg.qr((columns / sizes[:, None]).T, mode="raw", overwrite_a=True, check_finite=False)[1]
@@ -62,14 +79,7 @@ def _condition_by_qr(columns: Floats, orthonormal: bool) -> Conditioned:
     orthogonal, factor = linalg.qr(root[:, kept], mode="economic")
     signs = np.sign(factor.diagonal())
     orthogonal, factor = orthogonal * signs, factor * signs[:, None]
-    lengths = np.linalg.norm(factor, axis=0)
-    transform = np.zeros((width, len(kept)))
-    if not orthonormal and (factor.diagonal() > _DISTINCT * lengths).all():  # keep the zeros of dummy columns
-        transform[kept, np.arange(len(kept))] = 1 / sizes[kept]
-        result = Conditioned(columns[kept] / sizes[kept, None], transform, lengths / rows**0.5, factor)
-    else:
-        transform[kept] = linalg.solve_triangular(factor, np.eye(len(kept))) * rows**0.5 / sizes[kept, None]
-        result = _transformed(columns, transform)
+    result = _separated(columns, kept, factor, sizes[kept], orthonormal)
     if len(aliased):
         null = np.zeros((len(aliased), width))
         null[:, kept] = -linalg.solve_triangular(factor, orthogonal.T @ root[:, aliased]).T

@@ -57,7 +57,7 @@ def _measure(estimate: Estimate) -> Curvature:
     def covariance_at(point: Floats) -> Floats:
         solver.evaluate(y, point[skipped:].copy())
         if not skipped:
-            return np.linalg.inv(solver.information()[own, own])
+            return np.asarray(np.linalg.inv(solver.information()[own, own]))
         units = model.mean.engine.units
         assert units is not None
         return solver.flat_covariance(len(model.terms)) / units / units[:, None]

@@ -55,11 +55,9 @@ class Estimate:
     def converged(self) -> bool:
         return "not_converged" not in self.flags
 
-    @cached_property
+    @property
     def n_parameters(self) -> int:
-        """Those at a boundary count."""
-        model = self.model
-        return sum(basis.rank for basis in model.bases if basis) + sum(t.engine.parameter_count for t in model.terms)
+        return self.model.n_parameters
 
     @property
     def informative_count(self) -> int:

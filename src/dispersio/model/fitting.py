@@ -19,7 +19,12 @@ from dispersio.model.response import observe, refuse_constant
 from dispersio.model.starts import warm_start
 
 
-def fit_formula(
+def fit_formula(formula: str, data: Any, **keywords: Any) -> Estimate:
+    """The keywords of `dispersio.fit`; and `response`, which stands in for the formula's."""
+    return fit_model(_model_of(formula, data, **keywords))
+
+
+def _model_of(
     formula: str,
     data: Any,
     *,
@@ -28,17 +33,19 @@ def fit_formula(
     weights: Any = None,
     response: Floats | None = None,
     **options: Any,
-) -> Estimate:
-    """The keywords of `dispersio.fit`; `response` stands in for the formula's."""
+) -> Model:
     varying, held = (dispersion, None) if isinstance(dispersion, str) else (None, dispersion)
     chosen = Options(held_dispersion=held, **options)
-    return fit_design(build_design(formula, data, zi=zi, dispersion=varying, weights=weights), chosen, response)
+    return build_model(build_design(formula, data, zi=zi, dispersion=varying, weights=weights), chosen, response)
 
 
 def fit_design(design: Design, options: Options, response: Floats | None = None) -> Estimate:
-    model = build_model(design, options, response)
-    refuse_constant(design, model.family, model.observed)
-    return _estimate(*maximise(model))
+    return fit_model(build_model(design, options, response))
+
+
+def fit_model(model: Model, start: Floats | None = None) -> Estimate:
+    refuse_constant(model.design, model.family, model.observed)
+    return _estimate(*maximise(model, start))
 
 
 def refit(estimate: Estimate, response: Floats) -> Estimate:
@@ -50,8 +57,7 @@ def refit(estimate: Estimate, response: Floats) -> Estimate:
     if model.linear or model.likelihood.hurdle or any(basis and basis.limit for basis in model.bases):
         return fit_design(model.design, replace(model.options, family=model.family.name), y)  # its basis depends on y
     model = replace(model, observed=observe(model.design, model.family, y), own_response=False)
-    refuse_constant(model.design, model.family, model.observed)
-    return _estimate(*maximise(model, warm_start(model, estimate.parameters) if estimate.runaway is None else None))
+    return fit_model(model, warm_start(model, estimate.parameters) if estimate.runaway is None else None)
 
 
 def settings_of(estimate: Estimate) -> dict[str, Any]:
@@ -75,14 +81,18 @@ def respecify(estimate: Estimate, **changes: Any) -> Estimate:
 
     A column that it brings in may have missing values: compare `nobs`.
     """
+    return fit_model(respecified(estimate, **changes))
+
+
+def respecified(estimate: Estimate, **changes: Any) -> Model:
     model, before = estimate.model, settings_of(estimate)
     settings = before | changes
     response = None if model.own_response else estimate.y
     same_design = all(settings[key] is before[key] for key in ("formula", "zi", "dispersion", "weights"))
     if not same_design:
-        return fit_formula(data=model.design.table, response=response, **settings)
+        return _model_of(data=model.design.table, response=response, **settings)
     options = {key: settings[key] for key in ("family", "link", "olre", "reml", "quadrature")}
-    return fit_design(model.design, replace(model.options, **options), response)
+    return build_model(model.design, replace(model.options, **options), response)
 
 
 def _estimate(model: Model, solution: Solution) -> Estimate:

@@ -24,6 +24,7 @@ _FAR = 10.0  # beyond this a zero or dispersion predictor may be on its way to i
 def maximise(model: Model, start: Floats | None = None) -> tuple[Model, Solution]:
     first, solution = model, _highest_peak(model, start)
     if solution.converged and not loose(model, solution).any():
+        _refuse_collapse(model, solution)
         return model, solution
     model, solution = _settle(model, solution)
     if not solution.converged and model.terms and not model.linear and not model.clipped and model.problem().nodes == 1:
@@ -31,8 +32,7 @@ def maximise(model: Model, start: Floats | None = None) -> tuple[Model, Solution
         other, found = _settle(clipped, _highest_peak(clipped, None))
         if found.converged or not math.isfinite(solution.loglik):
             model, solution = other, found
-    if not solution.converged:
-        _refuse_collapse(model, solution)
+    _refuse_collapse(model, solution)
     if not math.isfinite(solution.loglik) and not model.unbounded:
         raise DispersioError(
             f"No coefficients were found that keep every mean of {model.design.response.name} within the range of the "
@@ -43,17 +43,18 @@ def maximise(model: Model, start: Floats | None = None) -> tuple[Model, Solution
 
 
 def _refuse_collapse(model: Model, solution: Solution) -> None:
-    basis = model.bases[DISPERSION]
-    if basis is None or not model.family.shapes or not basis.engine.width:
-        return
-    shape = model.family.shapes[0]
-    values = shape.value(np.clip(fixed_predictor(basis, solution.parameters), -700, 700)) / model.scale
-    rows = np.broadcast_to((values < shape.safe[0]) | (values > shape.safe[1]), model.design.nobs)
-    if rows.any():
-        raise DispersioError(
-            f"The likelihood of {model.design.response.name} has no maximum: it keeps rising as {shape.name} moves "
-            f"towards the end of its range in {model.design.name_rows(rows)}, because {shape.collapse}."
-        )
+    """A bounded shape's predictor goes flat near its bound, so that search can seem to have converged."""
+    for shape, basis in zip(model.family.shapes, model.bases[DISPERSION:], strict=False):
+        if basis is None or not basis.engine.width or (solution.converged and shape.bounds is None):
+            continue
+        values = shape.value(np.clip(fixed_predictor(basis, solution.parameters), -700, 700)) / model.scale
+        rows = np.broadcast_to((values < shape.safe[0]) | (values > shape.safe[1]), model.design.nobs)
+        if rows.any():
+            where = "" if rows.all() else f" in {model.design.name_rows(rows)}"
+            raise DispersioError(
+                f"The likelihood of {model.design.response.name} has no maximum: it keeps rising as {shape.name} "
+                f"moves towards the end of its range{where}, because {shape.collapse}."
+            )
 
 
 def _settle(model: Model, solution: Solution) -> tuple[Model, Solution]:
@@ -151,7 +152,9 @@ def _may_have_other_peaks(model: Model, solution: Solution) -> bool:
     zero = model.bases[ZERO]
     if zero is None or model.likelihood.hurdle or not zero.engine.width or zero.limit or model.observed.y.all():
         return False
-    if zero.engine.width > 1 or not solution.converged or solution.pinned.any():
+    if not solution.converged:
+        return model.unbounded  # under any other link it has run into the edge of the range, as the others would
+    if zero.engine.width > 1 or solution.pinned.any():
         return True
     return bool(solution.parameters[zero.first] ** 2 < 64 * solution.covariance[zero.first, zero.first])
 
@@ -187,7 +190,7 @@ def _limits_of(model: Model, solution: Solution, predictor: int) -> Iterator[tup
         return
     eta = _engine_predictor(model, solution, predictor)
     drifting = (eta > _FAR) * 1.0 - (eta < -_FAR)
-    informative = model.informative_rows(predictor)
+    informative, zeros = model.informative_rows(predictor), None
     if predictor == MEAN:
         if not model.unbounded and (model.link.name, model.family.scale) != ("log", "logit"):
             return
@@ -206,6 +209,9 @@ def _limits_of(model: Model, solution: Solution, predictor: int) -> Iterator[tup
     known = 0 if basis.limit is None else np.count_nonzero(basis.limit.sides)
     for sides, certain in choices:
         limit = find_limit(basis, sides, informative)
+        if limit is not None and zeros is not None and basis.part is not None:
+            along, size = limit.direction @ basis.part.matrix, np.abs(limit.direction) @ np.abs(basis.part.matrix)
+            limit.sides[zeros] = (np.sign(along) * (np.abs(along) > 1e-6 * size))[zeros]
         if limit is not None and np.count_nonzero(limit.sides) > known:
             yield limit, certain
 

@@ -52,6 +52,11 @@ class Model:
         return basis
 
     @property
+    def n_parameters(self) -> int:
+        """Those at a boundary, or infinite, count."""
+        return sum(basis.rank for basis in self.bases if basis) + sum(t.engine.parameter_count for t in self.terms)
+
+    @property
     def linear(self) -> bool:
         return self.family.support == "real" and self.link.name == "identity"
 

@@ -7,8 +7,10 @@ one when its term is put in a basis where the effects of interest come first.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dispersio.arrays import Floats
 from dispersio.engine.prior import STRONGEST_SERIAL
@@ -241,9 +243,9 @@ def _holding(row: Floats) -> Hold:
     return lambda value, guess: (guess + row * (value - row @ guess) / (row @ row), row)
 
 
-def _lower_root(loading: Floats) -> Floats:
+def _lower_root(loading: NDArray[np.floating[Any]]) -> Floats:
     """The lower triangle with a diagonal from 0 up that gives the same covariance."""
-    upper = np.linalg.qr(loading.T, mode="r")
+    upper = np.asarray(np.linalg.qr(loading.T, mode="r"))
     return np.asarray(upper.T * np.where(upper.diagonal() < 0, -1, 1))
 
 

@@ -15,7 +15,7 @@ _TILTED_COLUMNS = 4
 _MANY_ROWS = 20_000
 
 
-def _set_level(start: Floats, basis: Basis, level: Floats | float) -> None:
+def set_level(start: Floats, basis: Basis, level: Floats | float) -> None:
     """Bring the predictor as close as it can come to `level`."""
     engine = basis.engine
     if engine.offset is not None:
@@ -43,15 +43,15 @@ def _rough_means(model: Model) -> Floats:
 def first_start(model: Model) -> Floats:
     start, observed, spread = np.zeros(model.parameter_count), model.observed, _SD
     if model.unbounded:
-        _set_level(start, model.mean, model.link.forward(_rough_means(model)))
+        set_level(start, model.mean, model.link.forward(_rough_means(model)))
     elif not model.linear:  # only a flat start is sure to keep every mean in range
         mean = _rough_means(model).mean(keepdims=True)
         level = model.link.forward(mean)
-        _set_level(start, model.mean, float(level[0]))
+        set_level(start, model.mean, float(level[0]))
         spread = 0.1 * abs(float(mean[0] / model.link.slope(level)[0]))
     if zero := model.bases[ZERO]:
         chance = min(max(np.mean(observed.y == 0) * (1.0 if model.likelihood.hurdle else 0.5), 0.02), 0.95)
-        _set_level(start, zero, math.log(chance / (1 - chance)))
+        set_level(start, zero, math.log(chance / (1 - chance)))
     shapes = model.family.shapes
     if model.linear:
         typical = 1.0 if observed.size is None else float(observed.size.mean())
@@ -63,7 +63,7 @@ def first_start(model: Model) -> Floats:
     for k, shape in enumerate(model.likelihood.shapes):
         basis = model.bases[DISPERSION + k]
         assert basis is not None
-        _set_level(start, basis, shape.predictor(values[k] if k < len(shapes) else spread**2))
+        set_level(start, basis, shape.predictor(values[k] if k < len(shapes) else spread**2))
     for term in model.terms:
         width, sd = len(term.names), spread if term.predictor == 0 else _SD
         first = term.first
@@ -98,7 +98,7 @@ def other_starts(model: Model, first: Floats, found: Floats) -> Iterator[Floats]
     share = min(max(float(np.mean(model.observed.y == 0)), 0.02), 0.98)
     for chance in (0.95 * share, 0.05 * share):
         start = first.copy()
-        _set_level(start, zero, math.log(chance / (1 - chance)))
+        set_level(start, zero, math.log(chance / (1 - chance)))
         yield start
     if zero.columns is None or zero.engine.matrix is None:
         return
@@ -111,5 +111,5 @@ def other_starts(model: Model, first: Floats, found: Floats) -> Iterator[Floats]
         if spread := tilt.std():
             for strength, chance in ((2.0, 0.3 * share), (6.0, 1e-3)):
                 start = warm_start(model, found)
-                _set_level(start, zero, math.log(chance / (1 - chance)) + strength * (tilt - tilt.mean()) / spread)
+                set_level(start, zero, math.log(chance / (1 - chance)) + strength * (tilt - tilt.mean()) / spread)
                 yield start

@@ -59,4 +59,5 @@ def versions(verdict: Verdict) -> str:
     libraries = {"NumPy": np, "SciPy": scipy, "pandas": pd, "Numba": numba}
     listed = ", ".join(f"{name} {module.__version__}" for name, module in libraries.items())
     request = verdict.request
-    return f"Made by dispersio {request.version} with seed {request.seed}, on Python {platform.python_version()}, {listed}."
+    python = platform.python_version()
+    return f"Made by dispersio {request.version} with seed {request.seed}, on Python {python}, {listed}."

@@ -91,7 +91,7 @@ def _table(verdict: Verdict, names: list[str], terms: list[str]) -> str:
     values = [effects.coefficients[name][["estimate", "se", "p_value"]].loc[terms].to_numpy() for name in names]
     for j, term in enumerate(terms):
         decimals = _decimals(max((v[j, 1] for v in values[:2] if math.isfinite(v[j, 1])), default=1.0))
-        rows.append([_cut(term), *(_cell(*v[j], decimals=decimals) for v in values)])
+        rows.append([_cut(term), *(_cell(v[j, 0], v[j, 1], v[j, 2], decimals) for v in values)])
     for label, row in effects.components[names].dropna(how="all").iterrows():
         rows.append([_cut(str(label)), *("" if math.isnan(value) else f"{number(value, 3)} " for value in row)])
     return table(rows)

@@ -1,6 +1,7 @@
-"""A progress bar on a terminal, for work that lasts long enough to need one."""
+"""A progress bar on a terminal or in a notebook, for work that lasts long enough to need one."""
 
 import contextlib
+import importlib.util
 import sys
 import threading
 import time
@@ -9,6 +10,11 @@ from typing import Any
 
 _PATIENCE = 0.7  # seconds
 _showing = threading.Lock()
+
+
+def _is_watched() -> bool:
+    in_notebook = "ipykernel" in sys.modules and importlib.util.find_spec("ipywidgets") is not None  # rich needs both
+    return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextlib.contextmanager
@@ -21,7 +27,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
         nonlocal bar, done
         done += amount
         due = bar is None and time.monotonic() - began > _PATIENCE
-        if due and sys.stderr is not None and sys.stderr.isatty() and _showing.acquire(blocking=False):
+        if due and _is_watched() and _showing.acquire(blocking=False):
             from rich.console import Console
             from rich.progress import Progress
 

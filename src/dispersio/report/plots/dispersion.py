@@ -57,7 +57,7 @@ def mean_variance_plot(found: MeanVariance, ax: Any) -> Figure:
         one.plot(beyond, np.full(len(beyond), top), "^", color="#9aa3ad", ms=3.5, mew=0)
         one.plot(mean, table["observed"], "o", color=INK, ms=5.5, mec="white", mew=0.7, zorder=4, label="Observed")
         for index, name in enumerate(curves):
-            look = series(index) | {"marker": "_" if len(mean) == 1 else "", "ms": 18}
+            look = series(index, marker="_" if len(mean) == 1 else "", ms=18)
             one.plot(mean, table[name], lw=1.8, label=label(name, 26, 1), **look)
         one.set(xlabel="Fitted mean" + " (√ scale)" * bool(rooted), ylabel="Squared residual (√ scale)")
         legend_above(one, 3 if max(map(len, found.curves)) < 13 else 2)

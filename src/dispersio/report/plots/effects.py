@@ -61,9 +61,12 @@ def effects_plot(
             one.axhspan(row - 0.5, row + 0.5, color="#f1f3f5", lw=0, zorder=0)
         rule(one, 1 if ratio else 0, upright=True)
         for index, (name, (centre, lower, upper)) in enumerate(zip(models, values, strict=True)):
-            look, places = series(index), np.arange(len(terms)) + 0.8 * ((index + 0.5) / len(models) - 0.5)
+            look, places = (
+                series(index, linestyle=""),
+                np.arange(len(terms)) + 0.8 * ((index + 0.5) / len(models) - 0.5),
+            )
             one.hlines(places, lower, upper, color=look["color"], lw=1.3)
-            one.plot(centre, places, label=label(name, 56, 1), **look | {"linestyle": ""})
+            one.plot(centre, places, label=label(name, 56, 1), **look)
         one.set_yticks(range(len(terms)), names)
         one.tick_params("y", length=0)
         scale = f"{ratio} (log scale)" if ratio else "Coefficient"

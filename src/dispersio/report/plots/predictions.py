@@ -81,7 +81,7 @@ def curves(estimate: Estimate, x: str | None, by: str | None, at: Mapping[str, A
         new = design.replay(table, groups=False).mean.offset
         if rescaled := new is not None and np.ptp(new) == 0:
             with np.errstate(all="ignore"):  # a row with no exposure
-                y = y * np.exp(np.max(new) - offset)  # type: ignore[arg-type]
+                y = y * np.exp(np.max(new) - offset)
     grid = np.arange(len(steps), dtype=np.float64) if along.levels else steps
     row_x = _codes(estimate, along).astype(np.float64) if along.levels else along.values
     return Curves(along, by, names, grid, bands, held, row_x, y, row_curve, bool(rescaled))
@@ -148,10 +148,10 @@ def predictions_plot(estimate: Estimate, found: Curves, ax: Any) -> Figure:
             look, name, grid = series(index), label(found.names[index], 20, 1), found.grid + shifts[index]
             if levels:
                 one.vlines(grid, lower, upper, color=look["color"], lw=2, zorder=3)
-                one.plot(grid, mean, label=name, ms=6.5, mec=INK, zorder=4, **look | {"linestyle": ""})
+                one.plot(grid, mean, label=name, ms=6.5, mec=INK, zorder=4, **series(index, linestyle=""))
             else:
                 one.fill_between(grid, lower, upper, color=look["color"], alpha=0.2, lw=0)
-                one.plot(grid, mean, label=name, lw=2, zorder=4, **look | {"marker": ""})
+                one.plot(grid, mean, label=name, lw=2, zorder=4, **series(index, marker=""))
         if family.scale == "log" and one.get_ylim()[1] > 3 * highest > 0:  # a band that says nothing
             one.set_ylim(0, 3 * highest)
         if levels:

@@ -67,12 +67,13 @@ def styled(settings: Mapping[str, Any] = _SETTINGS) -> Iterator[None]:
             current.update(before)
 
 
-def series(index: int) -> dict[str, Any]:
+def series(index: int, **changes: Any) -> dict[str, Any]:
     """The `color`, `marker` and `linestyle` of one of several series."""
     return {
         "color": _COLOURS[index % len(_COLOURS)],
         "marker": _MARKERS[index % len(_MARKERS)],
         "linestyle": _DASHES[index % len(_DASHES)],
+        **changes,
     }
 
 
