@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dispersio.analysis.dispersion_test import LARGE_TABLE
 from dispersio.analysis.plain import on_same_rows
 from dispersio.analysis.result import Candidate, Source
 from dispersio.diagnostics.tally import counted_rows
@@ -73,15 +74,22 @@ def _olre(family: str) -> Candidate:
 def _other_zero_parts(plain: Estimate, found: list[Candidate], zi: str | None, odd_zeros: bool) -> list[Candidate]:
     inflated = [candidate for candidate in found if candidate.has_zero_part]
     best = min(candidate.aicc for candidate in inflated)
-    families = [c.options["family"] for c in inflated if c.aicc <= best + _WORTH_EXTENDING]
+    close = [c for c in inflated if c.aicc <= best + _WORTH_EXTENDING]
+    families = [c.options["family"] for c in close]
     formula, more = plain.design.plan.mean, []
     affordable = _ROWS_FOR_A_PARAMETER * (plain.n_parameters + plain.model.mean.rank) <= counted_rows(plain)
     if zi is None and formula.terms and affordable:
         zi = formula.rebuild(response="", offsets=(), random=())
-        more = [_candidate(family, zi, "~x") for family in families]
+        promising = (c for c in close if plain.nobs < LARGE_TABLE or not _at_boundary(c))
+        more = [_candidate(c.options["family"], zi, "~x") for c in promising]
     if odd_zeros and not plain.model.family.has_trials:
         more += [_candidate(f"truncated_{family}", zi or _CONSTANT) for family in families]
     return more
+
+
+def _at_boundary(candidate: Candidate) -> bool:
+    """In a large table, extra zeros anywhere keep a constant zero part above 0; and the refits are slow there."""
+    return bool(candidate.problem or candidate.fitted.flags.keys() & {"zi_boundary", "dispersion_boundary"})
 
 
 def _without_zeros(plain: Estimate, found: list[Candidate]) -> list[Candidate]:
@@ -122,13 +130,13 @@ def _fit_all(plain: Estimate, candidates: list[Candidate]) -> list[Candidate]:
     return found
 
 
-def criterion(estimate: Estimate) -> float:
+def _criterion(estimate: Estimate) -> float:
     """A tally gets the AICc of the rows that it counts."""
     return aicc(estimate.loglik, estimate.n_parameters, counted_rows(estimate))
 
 
 def _with_fit(candidate: Candidate, estimate: Estimate) -> Candidate:
-    candidate, value = replace(candidate, estimate=estimate), criterion(estimate)
+    candidate, value = replace(candidate, estimate=estimate), _criterion(estimate)
     if not estimate.converged:
         return replace(candidate, problem=estimate.flags["not_converged"])
     if not math.isfinite(value):

@@ -4,13 +4,14 @@ import math
 
 import numpy as np
 
-from dispersio.analysis.candidates import criterion
 from dispersio.analysis.result import Candidate
 from dispersio.arrays import Floats
 from dispersio.diagnostics.residuals import OUTLIER_LEVEL
 from dispersio.diagnostics.tally import counted_rows, is_tally
 from dispersio.errors import DispersioError
-from dispersio.model import Estimate, respecify
+from dispersio.inference.criteria import aicc
+from dispersio.model import Estimate
+from dispersio.model.extending import extend
 from dispersio.resample import run_in_order
 
 # A row pulls the fit towards itself, so leaving it out can cost a lead several times what it seems to add.
@@ -49,7 +50,8 @@ def _if_it_decides(leader: Candidate, rivals: list[Candidate], row: int, gain: f
 
     def without_it(candidate: Candidate) -> float:
         try:
-            return criterion(respecify(candidate.fitted, weights=weights))
+            found = extend(candidate.fitted, "weights", weights)
+            return aicc(found.loglik, found.n_parameters, counted_rows(candidate.fitted) - 1)
         except DispersioError:  # such as a response that is constant without the row
             return math.inf
 

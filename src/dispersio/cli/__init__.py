@@ -1,5 +1,6 @@
 """The `dispersio` command. Its modules import the library inside their commands, so that help is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -43,6 +44,7 @@ def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # imports make many objects and little garbage
     for console in (sys.stdout, sys.stderr):
         if isinstance(console, io.TextIOWrapper):
             console.reconfigure(errors="backslashreplace")
@@ -52,6 +54,7 @@ def main() -> None:
         try:
             app(prog_name="dispersio")
         finally:
+            gc.freeze()  # spares the last collection
             sys.stdout.flush()
     except DispersioError as error:
         print(f"error: {error}", file=sys.stderr)

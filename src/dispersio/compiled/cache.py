@@ -67,7 +67,7 @@ class SourceCache(caching.FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            found = super().load_overload(signature, context)
+            found = self._load_overload(signature, context)  # its caller would first import all that compiling needs
         except OSError:
             found = None
         except (pickle.UnpicklingError, EOFError):  # cut short, as by a power failure

@@ -35,7 +35,7 @@ class Hint(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Hints(Result):
-    """What the model seems to lack, strongest first."""
+    """What the model seems to lack, strongest first, and any other link last."""
 
     found: tuple[Hint, ...]
     tested: int
@@ -84,6 +84,7 @@ def find_hints(estimate: Estimate, stand_in: Estimate | None = None) -> Hints:
             formula = options.pop("formula", estimate.design.formula)
             named = amendment.kind, amendment.term, amendment.meaning
             found.append(Hint(*named, formula, options, statistic, df, corrected, amendment))
+    found.sort(key=lambda hint: hint.kind == "link")  # another link can imitate a missing term, which says more
     return Hints(tuple(found), len(tests), len(trials) - len(tests) - idle)
 
 

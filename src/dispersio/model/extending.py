@@ -1,7 +1,8 @@
-"""The likelihood of a model that adds a little to a fitted one, without the cost of a whole fit."""
+"""The likelihood of a model that differs a little from a fitted one, without the cost of a whole fit."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from dispersio.arrays import Floats
 from dispersio.engine.solver import Solver
@@ -23,7 +24,7 @@ class Extension:
     converged: bool
 
 
-def extend(base: Estimate, keyword: str, value: str) -> Extension:
+def extend(base: Estimate, keyword: str, value: Any) -> Extension:
     """Climb from the fit's own peak with one setting changed. A separated coefficient is left large, not infinite."""
     whole = model = respecified(base, **{keyword: value})
     rows, count = model.design.nobs, model.n_parameters

@@ -94,7 +94,7 @@ def evidence(verdict: Verdict) -> list[str]:
         f"allows (95% interval {low} to {high}; {test})."
     ]
     if zeros is not None and zeros.p_value < 0.05:
-        found.append(f"It expects {rounded(zeros.expected)} zeros, and there are {zeros.observed:,}.")
+        found.append(f"It expects {rounded(zeros.expected)} zeros; the data have {zeros.observed:,}.")
     return found
 
 
