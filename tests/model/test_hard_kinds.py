@@ -115,3 +115,20 @@ def test_bad_input_is_refused_with_its_cause(formula, data, options, words):
     with pytest.raises(dp.DispersioError) as refusal:
         dp.fit(formula, data, **options)
     assert [word for word in words if word not in str(refusal.value)] == []
+
+
+def test_tweedie_piled_up_on_counts_is_refused():
+    data = dp.generate(slope=0.3, noise=0.4, seed=1, group_size=12)
+    with pytest.raises(dp.DispersioError, match=r"no maximum.*nbinom1"):
+        dp.fit("count ~ x + (1 | group)", data, family="tweedie")
+
+
+def test_limits_of_the_mean_and_the_zero_part_together():
+    counts, both = dp.dataset("salamanders"), 0
+    for seed in range(25):
+        sample = counts.sample(60, random_state=seed)
+        fit = quietly(dp.fit, "count ~ mined + spp + (1 | site)", sample, family="nbinom2", zi="~ mined")
+        without = quietly(fit.update, zi=None)
+        assert "not_converged" not in fit.flags and fit.loglik > without.loglik - 1e-4
+        both += fit.flags >= {"separation", "zi_boundary"}
+    assert both

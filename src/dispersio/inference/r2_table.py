@@ -12,6 +12,7 @@ def variance_table(estimate: Estimate, method: str) -> pd.DataFrame:
     """`pcv` is 1 - full / null. Variances are those of the fit's own method, and AIC and BIC of maximum likelihood."""
     for_mean = null_for(estimate, method)
     table = pd.DataFrame({"null": _column(null_estimate(estimate), method, for_mean)})
+    table.loc[["Fixed effects", "Marginal R²"], "null"] = 0.0  # not the rounding error of a constant
     table["full"] = pd.Series(_column(estimate, method, for_mean))
     levels = table.index.str.startswith("Groups: ") | table.index.isin(["OLRE", "Residual level"])
     table["pcv"] = (1 - table["full"] / table["null"]).where(levels & (table["null"] > 0), math.nan)
