@@ -31,9 +31,8 @@ def test_pearson_test_equals_r(case):
 def test_influence_equals_r(case):
     found = fit_of(case).influence()
     for name, expected in DERIVED["influence"][case].items():
-        assert found[name.replace("d_deviance_residual", "d_deviance")].to_numpy() == pytest.approx(
-            expected, rel=1e-5, abs=1e-8
-        ), name
+        column = found[name.replace("standardized_deviance_residual", "standardized_deviance")]
+        assert column.to_numpy() == pytest.approx(expected, rel=1e-5, abs=1e-8), name
 
 
 @pytest.mark.parametrize("case", DERIVED["ranef"])

@@ -147,3 +147,12 @@ def test_results_keep_their_notes_when_pickled_and_escape_them_in_html():
 def test_refusals(case, rows, options, message):
     with pytest.raises(dp.DispersioError, match=message):
         fit_of(case).predict(rows, **options)
+
+
+def test_many_rows_share_draws_and_keep_the_exact_limits():
+    rng = np.random.default_rng(1)
+    x = rng.uniform(0, 9, 20_000)
+    fit = dp.fit("y ~ x", {"x": x, "y": rng.poisson(np.exp(x))})
+    found, mean = fit.predict(interval="prediction", seed=1), fit.fitted.to_numpy()
+    for end, tail in (("lower", 0.025), ("upper", 0.975)):
+        assert (np.abs(found[end] - stats.poisson.ppf(tail, mean)) <= 1 + 0.2 * np.sqrt(mean)).all()

@@ -36,7 +36,8 @@ from dispersio.families.planes import (
     shape_planes,
 )
 
-_FIRST, _SECOND, _THIRD, _CHANCE, _SPACE = range(0, 5 * ROWS, ROWS)
+_FIRST, _SECOND, _THIRD, _CHANCE, _GIVEN, _SPACE = range(0, 6 * ROWS, ROWS)
+_LEAST_ETA = -150.0  # below this a truncated log density is a straight line, and its terms would overflow
 
 
 @inlined
@@ -104,6 +105,9 @@ def truncation_layer(block: Reals, count: int, chain: Words) -> None:
     """Add -log(1 - exp(a)), where a is the inner log density of a zero."""
     at_zero, own = local_reals(FULL_BLOCK), local_reals(_SPACE)
     shapes = chain[SHAPE_COUNT]
+    for i in range(count):
+        own[_GIVEN + i] = block[ETA + i]
+        block[ETA + i] = choose(block[ETA + i] < _LEAST_ETA, _LEAST_ETA, block[ETA + i])
     for plane in (Y, LOG_Y):
         clear(shifted(at_zero, plane), count)
     for plane in (SIZE, ETA):
@@ -122,6 +126,9 @@ def truncation_layer(block: Reals, count: int, chain: Words) -> None:
     _compose(at_zero, count, shapes, own)
     for plane in (LOGLIK, M, MM, MMM):
         add_scaled(shifted(block, plane), 1.0, shifted(at_zero, plane), count)
+    for i in range(count):
+        block[LOGLIK + i] += block[M + i] * (own[_GIVEN + i] - block[ETA + i])
+        block[ETA + i] = own[_GIVEN + i]
     for shape in range(shapes):
         for plane in (S, MS, MMS):
             source = shifted(shape_planes(at_zero, shape), plane)

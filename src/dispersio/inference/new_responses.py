@@ -1,6 +1,7 @@
 """Intervals that hold a new response: its own noise, that of unknown groups, and the error of the mean's predictor."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from dispersio.tables import as_table
 _IN_EACH_TAIL = 100  # draws
 _LEAST_DRAWS, _MOST_DRAWS = 4_000, 200_000
 _AT_ONCE = 400_000
+_MANY_ROWS, _ROUNDING = 2_000, 0.02  # of a response's SD; the draws leave an error of 0.04
 
 
 def trials_of(rows: NewRows, newdata: Any, trials: Any) -> Floats:
@@ -43,6 +45,21 @@ def trials_of(rows: NewRows, newdata: Any, trials: Any) -> Floats:
     return sizes
 
 
+def _coarsened(rows: NewRows, described: Floats) -> Floats:
+    """Round many rows' predictors and their SDs by less than the draws could tell, so that rows can share draws."""
+    if described.shape[1] < _MANY_ROWS:
+        return described
+    size, variance, zero_variance, eta, *others = described
+    counts = replace(rows.distribution(dict(zip(rows.predictors, described[3:], strict=True)), size), zero=None)
+    with np.errstate(all="ignore"):
+        slope = rows.model.link.slope(eta) * (size if rows.model.family.has_trials else 1)
+        spread = np.sqrt(np.abs(variance) + counts.moments()[1] / slope**2)
+    spread = np.fmin(spread, 1 if rows.model.unbounded else np.abs(eta))
+    step = np.exp2(np.floor(np.log2(np.maximum(_ROUNDING * spread, 1e-100))))
+    sd = np.rint(np.sqrt(np.abs(variance)) / step) * step
+    return np.array([size, sd**2, zero_variance, np.rint(eta / step) * step, *others])
+
+
 def response_limits(rows: NewRows, size: Floats, level: float, seed: int) -> Floats:
     """(2, rows), as proportions for binomial families. The zero part's coefficients and the shapes count as known."""
     model, family = rows.model, rows.model.family
@@ -57,7 +74,7 @@ def response_limits(rows: NewRows, size: Floats, level: float, seed: int) -> Flo
     zero_variance = rows.known_covariance(ZERO, ZERO) + rows.unknown_variance(ZERO, False)
     described = np.array([size, variance, zero_variance, *(varying.value for varying in rows.predictors.values())])
     usable = np.isfinite(described).all(axis=0) & (size > 0)
-    distinct, which = np.unique(described[:, usable], axis=1, return_inverse=True)
+    distinct, which = np.unique(_coarsened(rows, described[:, usable]), axis=1, return_inverse=True)
     tail = (1 - level) / 2
     draws = int(np.clip(_IN_EACH_TAIL / tail, _LEAST_DRAWS, _MOST_DRAWS))
     normal = special.ndtri((np.arange(draws) + 0.5) / draws)  # evenly spread, which takes out their share of the noise

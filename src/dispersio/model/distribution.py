@@ -14,6 +14,8 @@ from dispersio.families.lognormal import OLRE_NODES, hermite_rule
 
 _NODES = 20
 _TINY = 1e-300
+_VAST = 1e100  # a mean whose square can still be taken
+_CERTAIN = 80.0  # a logit that stands for an infinite one
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,9 +46,9 @@ class Distribution:
     def _mean_parameter(self, eta: Floats) -> Floats:
         """New random effects can take an identity or sqrt link out of range; the mean stops at the edge."""
         mean = self.link.inverse(np.maximum(eta, 0) if self.link.name == "sqrt" else eta)
-        if self.family.scale == "identity" or self.link.name == self.family.scale:
+        if self.family.scale == "identity":
             return mean
-        return np.clip(mean, _TINY, 1 if self.family.scale == "logit" else None)
+        return np.clip(mean, 1 / _VAST, 1 if self.family.scale == "logit" else _VAST)
 
     def moments(self) -> tuple[Floats, Floats]:
         """The mean and the variance."""
@@ -63,7 +65,7 @@ class Distribution:
             mean, variance = self.family.moments(self._mean_parameter(self.eta), self.size, shapes)
         if self.zero is None:
             return mean, variance
-        counted = special.expit(-self.zero)
+        counted = special.expit(-self.zero) * (self.zero < _CERTAIN)
         return counted * mean, counted * (variance + self.zero_probability * mean * mean)
 
     def draw(self, rng: np.random.Generator) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dispersio.arrays import Floats, Mask
+from dispersio.engine.dense import FLAT
 from dispersio.engine.problem import Solution
 from dispersio.model.basis import Basis
 from dispersio.model.effects import Effects
@@ -34,12 +35,18 @@ def flags_of(model: Model, solution: Solution, loose: Mask) -> dict[str, str]:
         found += _shapes(model, solution, loose)
         found += (("singular", text) for term in model.terms if (text := _singularity(model, term, solution, loose)))
     explained = any(flag in ("dispersion_boundary", "zi_boundary", "separation") for flag, _ in found)
-    if not solution.converged or (at_edge and loose[mean.own].any() and not explained):
+    if not solution.converged or (at_edge and not explained and _is_adrift(mean, solution)):
         found.append(("not_converged", _failure(model, solution)))
     flags: dict[str, str] = {}
     for flag, text in found:
         flags[flag] = f"{flags[flag]} {text}" if flag in flags else text
     return flags
+
+
+def _is_adrift(mean: Basis, solution: Solution) -> bool:
+    """A search on its way to infinity stops with errors far above `FLAT`. Smaller ones belong to a real, low peak."""
+    units = 1.0 if mean.engine.units is None else mean.engine.units
+    return bool((solution.covariance.diagonal()[mean.own] * units**2 > FLAT**2).any())
 
 
 def _named(basis: Basis, chosen: Mask) -> str:
