@@ -4,6 +4,7 @@ import math
 
 from dispersio.compiled.jit import Callback, inlined, routine, summing
 from dispersio.compiled.memory import Indices, Reals, call, local_indices, shifted
+from dispersio.compiled.vectors import add_scaled, dot
 from dispersio.engine.state import State
 
 _LAPACK_TAIL = 48  # below this size a call costs more than it saves
@@ -52,7 +53,9 @@ def factorise(s: State, lapack: bool) -> bool:
                 scale, row = column[a] * reciprocal, rows[a]
                 target = starts[row]
                 values[target] -= scale * column[a]
-                if row >= tail:
+                if _is_run(rows, a, count) and row >= tail:
+                    add_scaled(shifted(values, target + 1), -scale, shifted(column, a + 1), count - a - 1)
+                elif row >= tail:
                     _subtract_from_dense(shifted(values, target - row), scale, column, rows, a + 1, count)
                 else:
                     for b in range(a + 1, count):
@@ -68,6 +71,12 @@ def factorise(s: State, lapack: bool) -> bool:
             product, log_determinant = 1.0, log_determinant + math.log(product)
     s.log_determinant, s.largest_pivot, s.smallest_pivot = log_determinant + math.log(product), largest, smallest
     return definite
+
+
+@inlined
+def _is_run(rows: Indices, first: int, count: int) -> bool:
+    """Whether the rows from `first` on follow each other, and are enough for vector instructions."""
+    return count - first > 8 and rows[count - 1] - rows[first] == count - 1 - first
 
 
 @inlined
@@ -99,6 +108,18 @@ def solve(s: State, x: Reals) -> None:
         x[j] = result
 
 
+@summing
+def _gather_from_dense(
+    source: Reals, weight: float, column: Reals, rows: Indices, first: int, count: int, result: Reals
+) -> float:
+    total = 0.0
+    for b in range(first, count):
+        value = source[rows[b]]
+        total += value * column[b]
+        result[b] -= value * weight
+    return total
+
+
 @routine
 def invert(s: State) -> None:
     values, inverse, all_rows, starts, tail = s.factor, s.inverse, s.factor_rows, s.column_start, s.tail
@@ -117,15 +138,18 @@ def invert(s: State) -> None:
             row, weight = rows[a], column[a]
             source = starts[row]
             entry = inverse[source] * weight
-            for b in range(a + 1, count):
-                if row >= tail:
-                    source = starts[row] - row + rows[b]
-                else:
-                    while all_rows[source + 1] != rows[b]:
-                        source += 1
+            if _is_run(rows, a, count) and row >= tail:
+                entry += dot(shifted(inverse, source + 1), shifted(column, a + 1), count - a - 1)
+                add_scaled(shifted(result, a + 1), -weight, shifted(inverse, source + 1), count - a - 1)
+            elif row >= tail:
+                entry += _gather_from_dense(shifted(inverse, source - row), weight, column, rows, a + 1, count, result)
+            else:
+                for b in range(a + 1, count):
                     source += 1
-                entry += inverse[source] * column[b]
-                result[b] -= inverse[source] * weight
+                    while all_rows[source] != rows[b]:
+                        source += 1
+                    entry += inverse[source] * column[b]
+                    result[b] -= inverse[source] * weight
             result[a] = -entry
         diagonal = 1.0 / column[-1]
         for a in range(count):

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import special
 
 from dispersio.arrays import Floats
-from dispersio.compiled.elementary import choose, exp, log1p, log_ratio
+from dispersio.compiled.elementary import choose, exp, from_bits, log1p, log_ratio, to_bits
 from dispersio.compiled.gamma import stirling_remainders
-from dispersio.compiled.jit import Callback, inlined
-from dispersio.compiled.memory import Reals, Words
+from dispersio.compiled.jit import Callback, inlined, routine
+from dispersio.compiled.memory import Reals, Words, local_reals
 from dispersio.families.family import Family, Shape, Support
 from dispersio.families.planes import ETA, LOGLIK, MM, MMM, MMS, MS, SHAPE, M, S, Y
 from dispersio.families.poisson import draw_poisson, prepare_counts
@@ -43,12 +43,36 @@ def mean_terms(y: float, mu: float, k: float) -> tuple[float, float, float]:
     return k * log_t + choose(y > 0.0, count_part, 0.0), t, log_t
 
 
-@Callback
-def nbinom2_density(block: Reals, count: int, chain: Words) -> None:
+@routine
+def _fill_size_terms(block: Reals, count: int) -> None:
     for i in range(count):
         remainder = size_terms(block[Y + i], exp(block[SHAPE + i]))
-        block[LOGLIK + i] = remainder[0]
-        block[S + i] = remainder[1]
+        block[LOGLIK + i], block[S + i] = remainder[0], remainder[1]
+
+
+@routine
+def _look_up_size_terms(block: Reals, count: int) -> bool:
+    """Small counts with one theta have few distinct terms. Say whether these are such."""
+    others, largest = 0, 0
+    for i in range(count):
+        others += (block[SHAPE + i] != block[SHAPE]) | (block[Y + i] < 0.0) | (block[Y + i] != np.floor(block[Y + i]))
+        largest = max(largest, to_bits(block[Y + i]))  # ordered as the counts are, and quicker to compare
+    if others or not 2.0 * from_bits(largest) < count:
+        return False
+    table, entries = local_reals(MS), (int(from_bits(largest)) | 7) + 1  # whole vectors
+    for y in range(entries):
+        table[Y + y], table[SHAPE + y] = y, block[SHAPE]
+    _fill_size_terms(table, entries)
+    for i in range(count):
+        y = int(block[Y + i])
+        block[LOGLIK + i], block[S + i] = table[LOGLIK + y], table[S + y]
+    return True
+
+
+@Callback
+def nbinom2_density(block: Reals, count: int, chain: Words) -> None:
+    if not _look_up_size_terms(block, count):
+        _fill_size_terms(block, count)
     for i in range(count):
         y, mu, k = block[Y + i], exp(block[ETA + i]), exp(block[SHAPE + i])
         leading, t, log_t = mean_terms(y, mu, k)
