@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from dispersio.errors import DispersioError, DispersioWarning
+from dispersio.version import VERSION
 
 if TYPE_CHECKING:
     from dispersio.api.analysis import Analysis, analyze
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from dispersio.api.studies import Power, Scenario, Study, generate, power, study
     from dispersio.tables import dataset
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Analysis",
     "Comparison",

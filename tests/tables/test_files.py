@@ -136,6 +136,7 @@ def test_missing_values(save, spelling):
 
 REFUSED = {
     "stray word": ("Title\n\n" + CLEAN.replace("4.0", "n.d."), "'größe' is numeric but for 'n.d.' in row 7"),
+    "bracketed negatives": (CLEAN.replace("0.75", "(0.75)"), "minus in front"),
     "detection limit": (CLEAN.replace("0.75", "<5"), "'<5' in row 6"),
     "error cell": (workbook(data=[*ROWS, ["Côte", "Male", "#DIV/0!", 1]]), "'#DIV/0!' in row 7"),
     "case": (CLEAN.replace("Male,0", "male ,0"), r"'Male' \(rows 2 and 4\) and 'male' \(row 6\).*--levels"),

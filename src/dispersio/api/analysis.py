@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from dispersio import __version__
 from dispersio.analysis.export import ranking, verdict_dict
 from dispersio.analysis.result import Checks, Request, Source, Verdict
 from dispersio.analysis.run import analyze_table
@@ -19,6 +18,7 @@ from dispersio.diagnostics.zeros import Zeros
 from dispersio.report.verdict import verdict_text
 from dispersio.report.verdict_words import headline
 from dispersio.resample import checked_replicates, resolve_seed
+from dispersio.version import VERSION
 
 
 def analyze(
@@ -56,7 +56,7 @@ def analyze(
     given |= {"time": time, "coordinates": coordinates, "by": by}
     options = {key: value for key, value in given.items() if value is not None}
     name = name or (os.fspath(data) if isinstance(data, str | os.PathLike) else None)
-    request = Request(formula, options, checked_replicates(replicates), resolve_seed(seed), __version__, name)
+    request = Request(formula, options, checked_replicates(replicates), resolve_seed(seed), VERSION, name)
     verdict = analyze_table(request, data)
     Fit._announced(verdict.recommended)
     return Analysis(verdict)

@@ -11,6 +11,7 @@ import typer
 
 from dispersio.cli import analyze, compare, fit, inference, study
 from dispersio.errors import DispersioError, DispersioWarning
+from dispersio.version import VERSION
 
 app = typer.Typer(
     help="Fit count models, measure overdispersion, find its source, and report honest effects.",
@@ -26,9 +27,7 @@ for _group in (analyze, fit, compare, inference, study):
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from dispersio import __version__
-
-        print(f"dispersio {__version__}")
+        print(f"dispersio {VERSION}")
         raise typer.Exit
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import dispersio
 from dispersio.errors import DispersioError
 from dispersio.report import study_paper
 from dispersio.report.page import embedded, render
@@ -18,6 +17,7 @@ from dispersio.studies.folder import as_csv
 from dispersio.studies.results import Results
 from dispersio.studies.workers import local_workers
 from dispersio.tables.output import PathLike, check_destination, write_atomically
+from dispersio.version import VERSION
 
 Drawing = Callable[[], Any]
 _MOST_FIGURES, _MOST_ROWS = 12, 200
@@ -40,7 +40,7 @@ def study_page(results: Results) -> str:
         level=f"{100 * (1 - plan.alpha):g}%",
         settings=[(key, value) for key, value in plan.settings.items() if key not in ("title", "scenarios", "models")],
         models=[(name, _spelled(spec) or "the plain model") for name, spec in plan.settings["models"].items()],
-        version=dispersio.__version__,
+        version=VERSION,
     )
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import dispersio
 from dispersio.arrays import Floats
 from dispersio.errors import DispersioError
 from dispersio.studies.measuring import FIELDS, Cell
 from dispersio.tables.output import check_destination, write_atomically
 from dispersio.tables.wording import listing
+from dispersio.version import VERSION
 
 FORMAT = 1
 RECORD, CHUNKS, REPLICATES, SUMMARY, REPORT = "study.json", "chunks", "replicates.csv", "summary.csv", "report.html"
@@ -100,7 +100,7 @@ class Folder:
 
 
 def _record(settings: dict[str, Any]) -> dict[str, Any]:
-    return {"format": FORMAT, "dispersio": dispersio.__version__} | settings
+    return {"format": FORMAT, "dispersio": VERSION} | settings
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor
 from typing import Any
 
-import dispersio
 from dispersio.errors import DispersioError
 from dispersio.resample import core_count
 from dispersio.tables.wording import listing
+from dispersio.version import VERSION
 
 # Seconds of work below which workers do not repay their start.
 _WORTH_FORKING, _WORTH_SPAWNING = 0.25, 4.0
@@ -83,8 +83,8 @@ def cluster(address: str) -> Iterator[Executor]:
         ) from None
     with client:
         versions = client.run(lambda: __import__("dispersio").__version__, on_error="return")
-        if unlike := [worker for worker, version in versions.items() if version != dispersio.__version__]:
-            raise DispersioError(f"Install dispersio {dispersio.__version__} on the Dask workers {listing(unlike)}.")
+        if unlike := [worker for worker, version in versions.items() if version != VERSION]:
+            raise DispersioError(f"Install dispersio {VERSION} on the Dask workers {listing(unlike)}.")
         if not versions:
             print("Waiting for a worker to join the scheduler.", file=sys.stderr)
         try:

@@ -23,6 +23,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _WITH_UNIT = re.compile(r"[-+(]?([$€£¥<>≤≥]?) ?[-+]?\d[\d.,]* ?([^\d.,]{0,12})")
+_ACCOUNTANTS_MINUS = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 _WHOLE = re.compile(r"[+-]?[0-9]+")
 _NUMBER_TYPES = {int, float, Decimal, np.int32, np.int64, np.float32, np.float64}
 _FEW_LEVELS = 12  # up to here, "10 mg" and "20 mg", or a frame's "1" and "2", are taken to be levels
@@ -81,7 +82,13 @@ class TextColumn:
             return self.as_labels()
         stray_rows, rows = (sum(self.counts[text] for text in texts) for texts in (strays, present))
         numbers = len(present) - len(strays)
-        if 2 * stray_rows < rows or numbers > len(strays) or numbers > _FEW_LEVELS:
+        if numbers and all(map(_ACCOUNTANTS_MINUS.fullmatch, strays)):
+            self._refuse(
+                f"has {quoted_listing(strays, 3)} in {self._rows_of(strays)}. If those are negative numbers, write "
+                "them with a minus in front. If the values are labels, put the column inside factor()."
+            )
+        marked = sum(bool(_WITH_UNIT.fullmatch(text)) for text in strays) if numbers else 0  # such as <0.5
+        if 2 * stray_rows < rows or numbers > len(strays) or numbers + marked > _FEW_LEVELS:
             self._refuse(
                 f"is numeric but for {quoted_listing(strays, 3)} in {self._rows_of(strays)}. Replace each with a "
                 "number, or leave the cell empty if the value is missing. If the values are labels, put the column "
