@@ -1,5 +1,6 @@
 """Find a model's highest likelihood, or the limiting model where that lies at infinity."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +16,7 @@ from dispersio.model.basis import Limit
 from dispersio.model.model import DISPERSION, MEAN, ZERO, Model
 from dispersio.model.predictors import fixed_predictor
 from dispersio.model.separation import find_limit
-from dispersio.model.starts import first_start, other_starts, warm_start
+from dispersio.model.starts import first_start, other_starts, serial_starts, warm_start
 
 _LOOSE = 200.0  # a standard error this large in a predictor means a direction in which the likelihood is flat
 _FAR = 10.0  # beyond this a zero or dispersion predictor may be on its way to infinity
@@ -31,7 +32,7 @@ def maximise(model: Model, start: Floats | None = None) -> tuple[Model, Solution
         clipped = replace(first, clipped=True)
         other, found = _settle(clipped, _highest_peak(clipped, None))
         if found.converged or not math.isfinite(solution.loglik):
-            model, solution = other, found
+            model, solution = _unclipped(other, found) or (other, found)
     _refuse_collapse(model, solution)
     if not math.isfinite(solution.loglik) and not model.unbounded:
         raise DispersioError(
@@ -40,6 +41,13 @@ def maximise(model: Model, start: Floats | None = None) -> tuple[Model, Solution
             f'link="{model.family.scale}".'
         )
     return model, solution
+
+
+def _unclipped(model: Model, solution: Solution) -> tuple[Model, Solution] | None:
+    """The usual approximation's own peak, if it has one beside the clipped fit."""
+    usual = replace(model, clipped=False)
+    found = climb(usual, Solver(usual.problem()), warm_start(usual, solution.parameters))
+    return (usual, found) if found.converged and not loose(usual, found).any() else None
 
 
 def _refuse_collapse(model: Model, solution: Solution) -> None:
@@ -136,15 +144,19 @@ def _highest_peak(model: Model, start: Floats | None) -> Solution:
     best = climb(model, solver, first)
     if start is not None and not math.isfinite(best.loglik):
         best = climb(model, solver, first := first_start(model))
-    if _may_have_other_peaks(model, best):
-        y, top, leader = model.observed.y, best.loglik + 1e-4, None
-        for other in other_starts(model, first, best.parameters):
-            rival = solver.fit(y, other, NO_ERRORS, tolerance=1e-4)
-            if rival.loglik > top:
-                top, leader = rival.loglik, rival.parameters
-        if leader is not None:
-            rival = climb(model, solver, warm_start(model, leader))
-            best = rival if rival.loglik > top - 1e-4 else climb(model, solver, leader)
+    others = other_starts(model, first, best.parameters) if _may_have_other_peaks(model, best) else iter(())
+    top, leader = best.loglik + 1e-4, None
+    for other in itertools.chain(others, serial_starts(model, first, best.pinned)):
+        rival = (
+            climb(model, solver, other)
+            if model.linear
+            else solver.fit(model.observed.y, other, NO_ERRORS, tolerance=1e-4)
+        )
+        if rival.loglik > top:
+            top, leader = rival.loglik, rival.parameters
+    if leader is not None:
+        rival = climb(model, solver, warm_start(model, leader))
+        best = rival if rival.loglik > top - 1e-4 else climb(model, solver, leader)
     return best
 
 

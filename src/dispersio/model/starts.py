@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dispersio.arrays import Floats
+from dispersio.arrays import Floats, Mask
 from dispersio.model.basis import Basis
 from dispersio.model.effects import lower_by_columns
 from dispersio.model.model import DISPERSION, ZERO, Model
@@ -112,4 +112,14 @@ def other_starts(model: Model, first: Floats, found: Floats) -> Iterator[Floats]
             for strength, chance in ((2.0, 0.3 * share), (6.0, 1e-3)):
                 start = warm_start(model, found)
                 set_level(start, zero, math.log(chance / (1 - chance)) + strength * (tilt - tilt.mean()) / spread)
+                yield start
+
+
+def serial_starts(model: Model, first: Floats, pinned: Mask) -> Iterator[Floats]:
+    """An AR(1) variance that is 0 at one correlation need not be at another."""
+    for term in model.terms:
+        if term.serial and pinned[term.first]:
+            for correlation in (-0.9, 0.9):
+                start = first.copy()
+                start[term.first + 1] = math.atanh(correlation)
                 yield start
