@@ -1,4 +1,6 @@
 import pickle
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -131,3 +133,10 @@ def test_any_function_of_a_fit_can_be_bootstrapped():
 def test_refusals(ask, message):
     with pytest.raises(dp.DispersioError, match=message):
         ask(fit_of("gala_area"))
+
+
+def test_any_statistic_can_be_bootstrapped_on_worker_processes():
+    fit = fit_of("cbpp_glmm")
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        apart = fit.bootstrap(lambda refit: refit.coef, 40, seed=1, executor=pool)
+    assert_allclose(apart.replicates, fit.bootstrap(lambda refit: refit.coef, 40, seed=1).replicates)

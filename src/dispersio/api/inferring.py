@@ -71,13 +71,19 @@ class Inferring(Marginal):
         return confidence_intervals(self.estimate, method, level, parameters, replicates, seed, executor)
 
     def bootstrap(
-        self, statistic: Callable[[Self], Any], replicates: int = 1000, *, level: float = 0.95, seed: int | None = None
+        self,
+        statistic: Callable[[Self], Any],
+        replicates: int = 1000,
+        *,
+        level: float = 0.95,
+        seed: int | None = None,
+        executor: Executor | None = None,
     ) -> Bootstrap:
         """The parametric bootstrap of a function from a fit to a number, or to a list, dict or Series of them.
 
         The result has a `table` of `estimate`, `bias`, `se`, `lower` and `upper`, and the `replicates` themselves.
         """
-        return bootstrap(self.estimate, statistic, type(self), replicates, level, seed)
+        return bootstrap(self.estimate, statistic, type(self), replicates, level, seed, executor)
 
     def anova(self, type: int = 2, *, test: str | None = None, part: str = "mean") -> pd.DataFrame:
         """A test of each term, as in `car::Anova` and lmerTest.

@@ -162,7 +162,7 @@ def _prefetch(_typing: Any, pointer: Any) -> Any:
 
 
 @instruction(_prefetch)
-def prefetch(pointer: Reals) -> None:
+def prefetch(pointer: Reals | Indices) -> None:
     """Start to bring this place into the processor's cache. It may lie outside any array."""
     raise NotImplementedError
 

@@ -7,6 +7,7 @@ from dispersio.compiled.memory import Reals, Words, call, local_reals, prefetch,
 from dispersio.compiled.vectors import add_scaled, dot, multiply, total
 from dispersio.engine.state import (
     BEND,
+    BEYOND_CACHE,
     BY_RUNS,
     DENSE,
     FIRST,
@@ -37,7 +38,6 @@ from dispersio.families.planes import (
     run_inner,
 )
 
-_BEYOND_CACHE = 20_000  # rows
 AT_LIMIT = 1e-15  # stands for 0 in a bent parameter, whose predictor must stay finite
 
 
@@ -61,7 +61,7 @@ def strip_values(s: State, k: int, strip: int, start: int) -> Reals:
     if strip >= predictor[DENSE]:
         return shifted(reals_at(predictor[LAYER_VALUES]), (strip - predictor[DENSE]) * s.rows + start)
     values = shifted(reals_at(predictor[MATRIX]), strip * s.rows + start)
-    if s.rows > _BEYOND_CACHE:  # the processor cannot foresee reads from so many places
+    if s.rows > BEYOND_CACHE:
         for i in range(ROWS, 2 * ROWS, 8):
             prefetch(shifted(values, i))
     return values
@@ -132,6 +132,9 @@ def collect(s: State, a: int, b: int, start: int, count: int, values: Reals, sum
     link_of = shifted(s.link_of, pair * s.rows + start)
     if s.pairs[pair * PAIR_COLUMNS + BY_RUNS]:
         run_end, i = shifted(s.run_end, pair * s.rows + start), 0
+        for ahead in range(ROWS, 2 * ROWS * (s.rows > BEYOND_CACHE), 16):
+            prefetch(shifted(run_end, ahead))
+            prefetch(shifted(link_of, ahead))
         while i < count:
             end = min(run_end[i] - start, count)
             sums[link_of[i]] += total(shifted(values, i), end - i)

@@ -4,8 +4,8 @@ A *term* is a block of random effects for one grouping; each of its columns is a
 u standard normal, and are stored slot after slot. A *link* of two terms is a pair of their levels that share a row.
 """
 
-from dispersio.compiled.jit import inlined
-from dispersio.compiled.memory import Indices, Reals, Record, Words, shifted
+from dispersio.compiled.jit import inlined, routine
+from dispersio.compiled.memory import Indices, Reals, Record, Words, prefetch, shifted
 from dispersio.families import planes
 from dispersio.families.planes import NEXT_SHAPE, ROWS
 
@@ -33,6 +33,7 @@ LEVELS, TERM_WIDTH, CODES, TERM_COLUMNS = range(4)
 TERM, PREDICTOR, START, COUNT, STOP, FLAT, GAPS, VALUES, DIAGONAL, SLOT_COLUMNS = range(10)
 LINKS, BY_RUNS, PAIR_COLUMNS = range(3)
 
+BEYOND_CACHE = 20_000  # rows; past this, kernels say what they will read, since the processor cannot foresee it
 NO_ERRORS, INFORMATION_ONLY, FULL_HESSIAN = range(3)
 FOLLOWS = -1  # in `fold`: the parameter means nothing once the one before it is 0
 
@@ -140,9 +141,14 @@ class State(Record):
     definite: int
 
 
-@inlined
+@routine
 def block_at(s: State, start: int) -> Reals:
-    return shifted(s.blocks, start // ROWS * s.block_size)
+    """In a large mixed model, whose passes wait for memory, the next block is fetched meanwhile."""
+    block = shifted(s.blocks, start // ROWS * s.block_size)
+    if s.rows > 10 * BEYOND_CACHE and s.term_count:
+        for i in range(s.block_size, 2 * s.block_size, 8):
+            prefetch(shifted(block, i))
+    return block
 
 
 @inlined

@@ -1,7 +1,9 @@
 """The parametric bootstrap of any function of a fit."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,8 +77,9 @@ def bootstrap(
     replicates: int,
     level: float,
     seed: int | None,
+    executor: Executor | None = None,
 ) -> Bootstrap:
-    """The refits run on all cores, and the statistic in the caller's thread, so it need not be safe for threads."""
+    """The refits run on workers, and the statistic in the caller's thread, so it need not be safe for threads."""
     if not callable(statistic):
         raise DispersioError(f'statistic is a function of a fit, such as lambda fit: fit.coef["x"]; not {statistic!r}.')
     estimate = to_simulate_from(estimate)
@@ -84,12 +87,9 @@ def bootstrap(
     names, observed = _named(statistic(as_fit(estimate)))
     size = max(1, min(_CHUNK_ROWS // estimate.nobs, _LARGEST_CHUNK))
 
-    def refits_from(first: int) -> list[Estimate | None]:
-        responses = estimate.simulate(stream(used, first // size), min(size, count - first))
-        return [_refit_or_none(estimate, y) for y in responses]
-
+    pieces = ((number, min(size, count - first)) for number, first in enumerate(range(0, count, size)))
     values = []
-    chunks = run_in_order(refits_from, range(0, count, size))
+    chunks = run_in_order(functools.partial(_refit_chunk, estimate, used), pieces, executor)
     with progress("Refitting", count) as advance, contextlib.closing(chunks):
         for chunk in chunks:
             values += [_named(statistic(as_fit(found)))[1] for found in chunk if found is not None]
@@ -108,6 +108,11 @@ def bootstrap(
     columns = {"estimate": observed, **spread, "lower": lower, "upper": upper}
     table = noted(columns, notes + failure_note(count - len(draws), count), pd.Index(names, name="term"))
     return Bootstrap(table, draws, count - len(draws), used)
+
+
+def _refit_chunk(estimate: Estimate, seed: int, piece: tuple[int, int]) -> list[Estimate | None]:
+    number, count = piece
+    return [_refit_or_none(estimate, y) for y in estimate.simulate(stream(seed, number), count)]
 
 
 def _refit_or_none(estimate: Estimate, y: Floats) -> Estimate | None:
