@@ -1,4 +1,4 @@
-"""Time dispersio: python benchmarks fits|shapes|families|features|commands. Use an idle machine."""
+"""Time dispersio: python benchmarks fits|shapes|families|features|commands|scaling. Use an idle machine."""
 
 import argparse
 import os
@@ -6,7 +6,7 @@ import os
 from workloads import SUITES
 
 parser = argparse.ArgumentParser(prog="python benchmarks", description=__doc__)
-parser.add_argument("suite", choices=[*SUITES, "features", "commands"])
+parser.add_argument("suite", choices=[*SUITES, "features", "commands", "scaling"])
 parser.add_argument("--only", nargs="+", help="rows of the suite, by name")
 parser.add_argument("--peers", nargs="*", help="default: those installed of glmm, gpboost, pyfixest, lme4, glmmTMB")
 parser.add_argument("--cores", type=int, help="keep every fitter to this many cores (Linux)")
@@ -23,6 +23,10 @@ elif given.suite == "features":
     from features import time_features
 
     time_features(given.only)
+elif given.suite == "scaling":
+    from scaling import time_scaling
+
+    time_scaling()
 else:
     from commands import time_commands
 

@@ -48,6 +48,7 @@ def frame_values(frame: pd.DataFrame) -> dict[str, Any]:
 def predictions_csv(rows: Table, predictions: pd.DataFrame) -> str:
     """Each row as it was given, then its prediction. A table with decimal commas keeps them."""
     source = rows.source
+    source.load((j, True) for j, name in enumerate(source.names) if name)
     given = {j: pd.Series(source.raw_labels(j)).map(_as_text) for j, name in enumerate(source.names) if name}
     names = [_as_text(source.names[j]) + "_" * (source.names[j] in predictions) for j in given]
     whole = pd.concat([*given.values(), predictions.reset_index(drop=True)], axis=1)
