@@ -5,13 +5,13 @@ import pandas as pd
 
 from dispersio.analysis.overall_mean import has_own_scale, on_overall_mean
 from dispersio.analysis.result import Candidate, Decision, Effects
+from dispersio.formula.coding import INTERCEPT
 from dispersio.inference.wald import coefficient_table
 from dispersio.model import Estimate
 from dispersio.model.quantities import reported_values
 
 WORTH_SHOWING = 7.0  # in AICc, from the best
 SIGNIFICANCE = 0.05
-INTERCEPT = "(Intercept)"
 
 
 def compare_effects(decision: Decision, against: Candidate, quasi: Estimate | None) -> Effects:

@@ -18,10 +18,10 @@ from dispersio.inference.wald import checked_level
 from dispersio.model import Estimate, refit
 from dispersio.model.export import plain
 from dispersio.resample import checked_replicates, progress, resolve_seed, run_in_order, stream
+from dispersio.resample.bootstrap import chunks_of
 
 LEAST_REPLICATES = 20
 _TOLERATED_FAILURES = 0.05
-_CHUNK_ROWS, _LARGEST_CHUNK = 16_000, 25
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,11 +85,8 @@ def bootstrap(
     estimate = to_simulate_from(estimate)
     count, level, used = checked_replicates(replicates, LEAST_REPLICATES), checked_level(level), resolve_seed(seed)
     names, observed = _named(statistic(as_fit(estimate)))
-    size = max(1, min(_CHUNK_ROWS // estimate.nobs, _LARGEST_CHUNK))
-
-    pieces = ((number, min(size, count - first)) for number, first in enumerate(range(0, count, size)))
     values = []
-    chunks = run_in_order(functools.partial(_refit_chunk, estimate, used), pieces, executor)
+    chunks = run_in_order(functools.partial(_refit_chunk, estimate), chunks_of(count, estimate.nobs, used), executor)
     with progress("Refitting", count) as advance, contextlib.closing(chunks):
         for chunk in chunks:
             values += [_named(statistic(as_fit(found)))[1] for found in chunk if found is not None]
@@ -110,8 +107,8 @@ def bootstrap(
     return Bootstrap(table, draws, count - len(draws), used)
 
 
-def _refit_chunk(estimate: Estimate, seed: int, piece: tuple[int, int]) -> list[Estimate | None]:
-    number, count = piece
+def _refit_chunk(estimate: Estimate, chunk: tuple[int, int, int]) -> list[Estimate | None]:
+    seed, number, count = chunk
     return [_refit_or_none(estimate, y) for y in estimate.simulate(stream(seed, number), count)]
 
 

@@ -22,6 +22,11 @@ class Limit:
     direction: Floats  # by coefficient
     sides: Floats  # by row: -1, 0 or +1
 
+    def sides_of(self, matrix: Floats) -> Floats:
+        """Where `direction` takes each column of `matrix` (a combination of the coefficients): -1, 0 or +1."""
+        along = self.direction @ matrix
+        return np.where(np.abs(along) > 1e-6 * (np.abs(self.direction) @ np.abs(matrix)), np.sign(along), 0.0)
+
 
 @dataclass(slots=True)
 class Basis:
@@ -95,9 +100,8 @@ class Basis:
         null = self.columns.null
         result = np.where((np.abs(null @ matrix) > 1e-7 * (np.abs(null) @ np.abs(matrix))).any(axis=0), np.nan, 0.0)
         if self.limit is not None:
-            along = self.limit.direction @ matrix
-            running = np.abs(along) > 1e-6 * (np.abs(self.limit.direction) @ np.abs(matrix))
-            result[running] = np.inf * along[running]
+            sides = self.limit.sides_of(matrix)
+            result[sides != 0] = np.inf * sides[sides != 0]
         return result
 
 

@@ -222,8 +222,7 @@ def _limits_of(model: Model, solution: Solution, predictor: int) -> Iterator[tup
     for sides, certain in choices:
         limit = find_limit(basis, sides, informative)
         if limit is not None and zeros is not None and basis.part is not None:
-            along, size = limit.direction @ basis.part.matrix, np.abs(limit.direction) @ np.abs(basis.part.matrix)
-            limit.sides[zeros] = (np.sign(along) * (np.abs(along) > 1e-6 * size))[zeros]
+            limit.sides[zeros] = limit.sides_of(basis.part.matrix[:, zeros])
         if limit is not None and np.count_nonzero(limit.sides) > known:
             yield limit, certain
 

@@ -13,7 +13,7 @@ from dispersio.model import Estimate
 from dispersio.model.model import MEAN, ZERO
 from dispersio.report.document_blocks import Block, Grid
 from dispersio.report.summary import ratio_name
-from dispersio.report.text import number
+from dispersio.report.text import error_decimals, number
 
 MOST_ROWS = 60
 _ROWS_FOR_A_NULL_MODEL = 50_000  # beyond this, fitting it would take longer than all the rest of the report
@@ -34,7 +34,7 @@ def _p(value: float) -> str:
 
 def _decimals(se: float) -> int:
     """Three, or more where an error would show fewer than two digits."""
-    return min(max(1 - math.floor(math.log10(se)), 3), 12) if 0 < se < math.inf else 3
+    return min(max(error_decimals(se), 3), 12) if 0 < se < math.inf else 3
 
 
 def _with_error(estimate: float, se: float) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dispersio.model.export import plain
 from dispersio.report.study_paper import is_the_paper, table_one
-from dispersio.report.text import Text, number, paragraph, table
+from dispersio.report.text import Text, error_decimals, number, paragraph, table
 from dispersio.studies.findings import needed, overview
 from dispersio.studies.results import Results
 
@@ -24,7 +24,7 @@ def percent(share: float, error: float = math.nan) -> str:
 def _with_error(value: float, error: float) -> str:
     if not 1e-7 < error < 1e6:
         return number(value, 3)
-    places = max(1 - math.floor(math.log10(error)), 0)
+    places = error_decimals(error)
     return f"{value:.{places}f} ({error:.{places}f})"
 
 

@@ -60,3 +60,8 @@ def paragraph(text: str, first: str = "") -> str:
     """Wrapped, and hanging under `first`."""
     indent = " " * min(len(first), 4)
     return textwrap.fill(printable(text), WIDTH, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def error_decimals(error: float) -> int:
+    """The decimals that show two digits of a positive, finite error."""
+    return max(1 - math.floor(math.log10(error)), 0)

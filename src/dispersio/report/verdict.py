@@ -6,7 +6,7 @@ from dispersio.analysis.effects import SIGNIFICANCE
 from dispersio.analysis.result import Verdict
 from dispersio.diagnostics.result import rounded
 from dispersio.report import verdict_words as words
-from dispersio.report.text import WIDTH, Text, number, paragraph, table
+from dispersio.report.text import WIDTH, Text, error_decimals, number, paragraph, table
 from dispersio.tables.wording import listing
 
 _MOST_TERMS, _LONGEST_LABEL = 12, 36
@@ -104,7 +104,7 @@ def _cut(label: str) -> str:
 
 def _decimals(se: float) -> int:
     """Enough for two digits of the error."""
-    return max(1 - math.floor(math.log10(se)), 0) if se > 0 else 2
+    return error_decimals(se) if se > 0 else 2
 
 
 def _cell(estimate: float, se: float, p_value: float, decimals: int) -> str:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from dispersio.analysis.effects import INTERCEPT, SIGNIFICANCE
+from dispersio.analysis.effects import SIGNIFICANCE
 from dispersio.analysis.export import fit_keywords, keywords_text
 from dispersio.analysis.result import Candidate, Verdict
 from dispersio.analysis.rule import CLEAR_LEAD, OLRE_LIMIT, ZERO_PART_LEAD
 from dispersio.diagnostics.dispersion import Dispersion
 from dispersio.diagnostics.result import p_is, rounded
+from dispersio.formula.coding import INTERCEPT
 from dispersio.report.verdict_cautions import checks, hints, notes
 from dispersio.tables.wording import listing
 

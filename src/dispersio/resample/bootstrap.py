@@ -3,7 +3,7 @@
 import contextlib
 import numbers
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +61,13 @@ def checked_replicates(replicates: int, least: int = 1) -> int:
     return int(replicates)
 
 
+def chunks_of(replicates: int, rows: int, seed: int) -> Iterator[tuple[int, int, int]]:
+    """Each chunk's seed, number and size. No worker has a say in them, so a seed gives the same values on any."""
+    size = max(1, min(_CHUNK_ROWS // rows, _LARGEST_CHUNK))
+    for number, first in enumerate(range(0, replicates, size)):
+        yield seed, number, min(size, replicates - first)
+
+
 def parametric_bootstrap(
     simulation: Simulation,
     replicates: int,
@@ -68,13 +75,8 @@ def parametric_bootstrap(
     executor: Executor | None = None,
     enough: Callable[[Floats], bool] | None = None,
 ) -> Replicates:
-    """Chunks depend on the number of rows alone, so a seed gives the same values on any workers.
-
-    `enough` sees the values so far after each chunk, in order, and can end the run early.
-    """
-    size = max(1, min(_CHUNK_ROWS // simulation.truth.nobs, _LARGEST_CHUNK))
-    firsts = range(0, checked_replicates(replicates), size)
-    chunks = ((seed, number, min(size, replicates - first)) for number, first in enumerate(firsts))
+    """`enough` sees the values so far after each chunk, in order, and can end the run early."""
+    chunks = chunks_of(checked_replicates(replicates), simulation.truth.nobs, seed)
     values, failed = [], 0
     with (
         progress("Refitting", replicates) as advance,
